@@ -1,0 +1,64 @@
+# Finds the system's libraries, and gathers them in the target tenfold_dependencies.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+
+set(missing_packages "")
+
+# Defines PkgConfig::<module>, or notes the Debian package that would provide it.
+macro(tenfold_find module debian_package)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${module} QUIET IMPORTED_TARGET ${module})
+  endif()
+  if(NOT TARGET PkgConfig::${module})
+    list(APPEND missing_packages ${debian_package})
+  endif()
+endmacro()
+
+if(NOT PKG_CONFIG_FOUND)
+  list(APPEND missing_packages pkg-config)
+endif()
+tenfold_find(CLI11 libcli11-dev)
+tenfold_find(fmt libfmt-dev)
+tenfold_find(libcrypto libssl-dev)
+tenfold_find(libhwy libhwy-dev)
+tenfold_find(libisal libisal-dev)
+tenfold_find(libutf8proc libutf8proc-dev)
+tenfold_find(libxxhash libxxhash-dev)
+tenfold_find(nlohmann_json nlohmann-json3-dev)
+tenfold_find(simdjson libsimdjson-dev)
+tenfold_find(zlib zlib1g-dev)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(NOT DLPACK_INCLUDE_DIR)
+  list(APPEND missing_packages libdlpack-dev)
+endif()
+if(BUILD_TESTING)
+  tenfold_find(gmock_main libgmock-dev)
+endif()
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Tenfold needs libraries that are not installed. On Debian or Ubuntu, run:\n"
+                      "  sudo apt-get install ${missing_packages}")
+endif()
+
+add_library(tenfold_dependencies INTERFACE)
+target_include_directories(tenfold_dependencies SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+target_link_libraries(tenfold_dependencies INTERFACE
+  PkgConfig::fmt PkgConfig::libcrypto PkgConfig::libhwy PkgConfig::libisal PkgConfig::libutf8proc
+  PkgConfig::libxxhash PkgConfig::nlohmann_json PkgConfig::simdjson PkgConfig::zlib Threads::Threads)
+
+# xxHash picks its own SIMD code at run time where it was built to.
+include(CheckLibraryExists)
+check_library_exists("${libxxhash_LINK_LIBRARIES}" XXH3_64bits_update_dispatch "" TENFOLD_XXH3_DISPATCH)
+if(TENFOLD_XXH3_DISPATCH)
+  target_compile_definitions(tenfold_dependencies INTERFACE TENFOLD_XXH3_DISPATCH)
+endif()
+
+# Few SIMD targets: the kernels are bound by memory, and each target must be tested.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(unwanted_targets "((HWY_AVX2-1)|HWY_SSSE3|(HWY_SSSE3<<1))")
+else()
+  set(unwanted_targets "(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+endif()
+target_compile_definitions(tenfold_dependencies INTERFACE "HWY_DISABLED_TARGETS=${unwanted_targets}")

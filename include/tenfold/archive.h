@@ -1,0 +1,58 @@
+#pragma once
+
+#include <tenfold/export.h>
+#include <tenfold/tensor.h>
+#include <tenfold/value.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenfold {
+
+/// Named tensors in order, and metadata. Copies share the tensors' bytes.
+class TENFOLD_API Archive {
+ public:
+  struct Entry {
+    std::string name;
+    Tensor tensor;
+  };
+
+  /// The id of the format it was read from; empty for one built in memory.
+  const std::string& format() const { return format_; }
+  void set_format(std::string format) { format_ = std::move(format); }
+
+  Attributes& metadata() { return metadata_; }
+  const Attributes& metadata() const { return metadata_; }
+
+  /// Throws if the name is taken.
+  void add(std::string name, Tensor tensor);
+  void remove_if(const std::function<bool(const Entry&)>& unwanted);
+  /// These three throw `ErrorKind::tensor_not_found` if there is no such name.
+  void replace(std::string_view name, Tensor tensor);
+  void remove(std::string_view name);
+  const Tensor& at(std::string_view name) const;
+  /// Null if there is no such name.
+  const Tensor* find(std::string_view name) const;
+  bool contains(std::string_view name) const { return find(name) != nullptr; }
+
+  bool empty() const { return entries_.empty(); }
+  std::size_t size() const { return entries_.size(); }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+ private:
+  std::size_t slot_of(std::string_view name) const;
+  std::size_t position_of(std::string_view name) const;
+  void rebuild_slots();
+
+  std::string format_;
+  Attributes metadata_;
+  std::vector<Entry> entries_;
+  std::vector<std::uint32_t> slots_;  // Open addressing: a position plus one, or 0 if free.
+};
+
+}  // namespace tenfold

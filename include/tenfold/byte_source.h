@@ -1,0 +1,78 @@
+#pragma once
+
+#include <tenfold/buffer.h>
+#include <tenfold/export.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace tenfold {
+
+/// Immutable bytes that any thread may read: a file, a range of one, a zip member, a lazy cast.
+/// To open tensors from storage of your own, override `size` and `do_read`.
+class TENFOLD_API ByteSource {
+ public:
+  struct Request {
+    std::uint64_t offset = 0;
+    std::span<std::byte> out{};
+  };
+
+  /// Which reads are cheap.
+  struct Access {
+    /// Going backwards costs as much as starting over.
+    bool sequential = false;
+    /// A read costs at least the aligned blocks of this size that it touches.
+    std::uint64_t granularity = 1;
+  };
+
+  /// Sources of one size with equal identities hold the same bytes.
+  struct Identity {
+    /// The source at the bottom; null for memory, where `offset` is the address.
+    const ByteSource* origin = nullptr;
+    std::uint64_t offset = 0;
+    /// What was done to the origin's bytes; empty if they stand there as they are.
+    std::string steps{};
+
+    bool operator==(const Identity& other) const = default;
+  };
+
+  ByteSource() = default;
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  virtual ~ByteSource();
+
+  virtual std::uint64_t size() const = 0;
+
+  /// These fill the output or throw.
+  void read(std::uint64_t offset, std::span<std::byte> out) const;
+  void read(std::span<const Request> requests) const;
+
+  /// All the bytes, if they can be had without a copy.
+  virtual std::optional<Buffer> view() const { return std::nullopt; }
+
+  virtual bool has_checksum() const { return false; }
+  /// Throws if the bytes do not match their checksum. Reads those that have not been read yet.
+  virtual void check() const {}
+
+  virtual Access access() const { return {}; }
+  virtual Identity identity() const { return {.origin = this}; }
+
+  /// The file that the bytes come from, for messages; may be empty.
+  virtual std::string name() const { return {}; }
+
+ protected:
+  /// The range is inside the source and not empty.
+  virtual void do_read(std::uint64_t offset, std::span<std::byte> out) const = 0;
+  /// Override it where a batch is cheaper than its reads one by one.
+  virtual void do_read_batch(std::span<const Request> requests) const;
+};
+
+using SourcePtr = std::shared_ptr<const ByteSource>;
+
+TENFOLD_API SourcePtr make_source(Buffer buffer);
+
+}  // namespace tenfold

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <tenfold/archive.h>
+#include <tenfold/dtype.h>
+#include <tenfold/execution.h>
+#include <tenfold/export.h>
+#include <tenfold/shape.h>
+#include <tenfold/tensor.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+struct DLManagedTensor;
+
+namespace tenfold {
+
+/// A dense tensor's values in memory, as array libraries want them: aligned, little-endian, and
+/// with a whole byte for each element of a type under eight bits.
+struct Array {
+  DType dtype = DType::uint8;
+  Shape shape{};
+  Strides strides{};  ///< Never negative.
+  /// The first element, and a share in the memory.
+  std::shared_ptr<std::byte> data{};
+  /// The bytes from the first element to the end of the last.
+  std::size_t extent = 0;
+  bool writable = false;
+  /// The position of an earlier array of the same load whose memory this one is.
+  std::optional<std::size_t> tied_to{};
+};
+
+enum class Memory : std::uint8_t {
+  /// The stored bytes, read-only, where they can serve as they are; otherwise a copy.
+  shared,
+  /// Writable: a copy-on-write mapping where the file allows, otherwise a copy. An edit reaches
+  /// neither the file nor another load.
+  private_,
+  /// A writable, row-major copy that does not depend on the file.
+  owned,
+};
+
+struct LoadOptions {
+  Memory memory = Memory::private_;
+  /// Casts real floating tensors, and no others.
+  std::optional<DType> dtype{};
+  Casting casting = Casting::round;
+  Execution execution{};
+};
+
+TENFOLD_API Array load(const Tensor& tensor, const LoadOptions& options = {});
+
+/// One array for each tensor, in order, copied in parallel. Tied tensors get the same memory.
+TENFOLD_API std::vector<Array> load(const Archive& archive, const LoadOptions& options = {});
+
+/// Hands a writable array to another library. The receiver calls its deleter once.
+TENFOLD_API DLManagedTensor* to_dlpack(const Array& array);
+
+}  // namespace tenfold

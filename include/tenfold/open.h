@@ -1,0 +1,44 @@
+#pragma once
+
+#include <tenfold/archive.h>
+#include <tenfold/buffer.h>
+#include <tenfold/byte_source.h>
+#include <tenfold/execution.h>
+#include <tenfold/export.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace tenfold {
+
+/// A file past one of these is refused with `ErrorKind::limit`.
+struct Limits {
+  std::uint64_t max_rank = 64;
+  std::uint64_t max_nesting = 256;
+  std::uint64_t max_tensors = 10'000'000;
+  std::uint64_t max_header_bytes = std::uint64_t{1} << 30;
+};
+
+struct OpenOptions {
+  /// Patterns for `select`.
+  std::vector<std::string> include{};
+  std::vector<std::string> exclude{};
+  Limits limits{};
+  Execution execution{};
+};
+
+/// Opens a file, an `index.json` set or a model folder. The format is told from the content, and
+/// only headers are read.
+TENFOLD_API Archive open(const std::filesystem::path& path, const OpenOptions& options = {});
+/// Opens a file held in memory. Its tensors share the buffer.
+TENFOLD_API Archive open(Buffer buffer, const OpenOptions& options = {});
+TENFOLD_API Archive open(const SourcePtr& source, const OpenOptions& options = {});
+
+/// The tensors whose whole names match a shell pattern in `include` (or all, if it is empty) and
+/// none in `exclude`. A pattern in `include` that matches nothing is an error.
+TENFOLD_API Archive select(Archive archive, const std::vector<std::string>& include,
+                           const std::vector<std::string>& exclude = {});
+
+}  // namespace tenfold

@@ -1,0 +1,19 @@
+/// The whole C++ interface of Tenfold.
+#pragma once
+
+#include <tenfold/archive.h>
+#include <tenfold/buffer.h>
+#include <tenfold/byte_source.h>
+#include <tenfold/dtype.h>
+#include <tenfold/error.h>
+#include <tenfold/execution.h>
+#include <tenfold/load.h>
+#include <tenfold/open.h>
+#include <tenfold/save.h>
+#include <tenfold/shape.h>
+#include <tenfold/tensor.h>
+#include <tenfold/text.h>
+#include <tenfold/value.h>
+#include <tenfold/verify.h>
+#include <tenfold/version.h>
+#include <tenfold/writer.h>

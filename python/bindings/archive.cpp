@@ -1,0 +1,157 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <cstring>
+#include <map>
+
+#include "bindings.h"
+#include "handle.h"
+
+namespace tenfold::python {
+namespace {
+
+/// Reads through `read(offset, size) -> bytes`, from any thread.
+class CallbackSource final : public ByteSource {
+ public:
+  CallbackSource(nb::callable read, std::uint64_t size) : read_(std::move(read)), size_(size) {}
+  ~CallbackSource() override {
+    const nb::gil_scoped_acquire gil;
+    read_.reset();
+  }
+
+  std::uint64_t size() const override { return size_; }
+  Access access() const override { return {.sequential = true}; }
+
+ private:
+  void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
+    const nb::gil_scoped_acquire gil;
+    while (!out.empty()) {
+      const auto bytes = nb::cast<nb::bytes>(read_(offset, out.size()));
+      if (bytes.size() == 0 || bytes.size() > out.size())
+        throw Error(ErrorKind::io, "the file object changed size after it was opened", offset);
+      std::memcpy(out.data(), bytes.data(), bytes.size());
+      offset += bytes.size();
+      out = out.subspan(bytes.size());
+    }
+  }
+
+  nb::callable read_;
+  std::uint64_t size_;
+};
+
+std::vector<std::string> names_from(const nb::list& names) {
+  std::vector<std::string> result;
+  for (const nb::handle name : names) result.push_back(from_name(name));
+  return result;
+}
+
+/// An array for each tensor of plain numbers and None for the rest; and for each array that is tied
+/// to an earlier one, that one's position.
+nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
+                       const nb::callable& dtype_of) {
+  const auto is_other = [](const Archive::Entry& entry) {
+    return entry.tensor.layout() != "dense" || bit_width(entry.tensor.dtype()) == 0;
+  };
+  std::vector<Array> arrays = released([&] {
+    if (std::none_of(archive.begin(), archive.end(), is_other)) return load(archive, options);
+    Archive numbers = archive;
+    numbers.remove_if(is_other);
+    return load(numbers, options);
+  });
+  nb::list result;
+  std::map<DType, nb::object> dtypes;
+  nb::dict ties;
+  std::vector<std::size_t> positions;
+  auto array = arrays.begin();
+  for (const auto& entry : archive) {
+    if (is_other(entry)) {
+      result.append(nb::none());
+      continue;
+    }
+    if (const auto earlier = array->tied_to) ties[nb::int_(result.size())] = positions[*earlier];
+    positions.push_back(result.size());
+    nb::object& dtype = dtypes[array->dtype];
+    if (!dtype.is_valid()) dtype = dtype_of(to_string(array->dtype));
+    result.append(to_numpy(std::move(*array++), dtype));
+  }
+  return nb::make_tuple(result, ties);
+}
+
+nb::tuple to_python(const Verification& result) {
+  nb::list problems;
+  for (const auto& [tensor, message] : result.problems) {
+    problems.append(nb::make_tuple(tensor ? nb::object(to_name(*tensor)) : nb::none(), message));
+  }
+  return nb::make_tuple(result.checked, result.unchecked, problems);
+}
+
+template <class Source>
+Archive open_released(const Source& source, bool quiet) {
+  const OpenOptions options{.execution = python_execution(0, quiet)};
+  return released([&] { return open(source, options); });
+}
+
+}  // namespace
+
+void bind_archive(nb::module_& module) {
+  nb::class_<Archive>(module, "Archive")
+      .def(nb::init<>())
+      .def_static("open_path", open_released<std::filesystem::path>)
+      .def_static("open_buffer",
+                  [](nb::handle data, bool quiet) { return open_released(buffer_of(data), quiet); })
+      .def_static("open_callback",
+                  [](nb::callable read, std::uint64_t size, bool quiet) {
+                    return open_released(
+                        SourcePtr(std::make_shared<CallbackSource>(std::move(read), size)), quiet);
+                  })
+      .def_prop_ro("format", &Archive::format)
+      .def_prop_rw(
+          "metadata", [](const Archive& self) { return to_dict(self.metadata()); },
+          [](Archive& self, const nb::dict& metadata) { self.metadata() = from_dict(metadata); })
+      .def("__len__", &Archive::size)
+      .def("names",
+           [](const Archive& self) {
+             nb::list names;
+             for (const auto& entry : self) names.append(to_name(entry.name));
+             return names;
+           })
+      .def("contains",
+           [](const Archive& self, nb::handle name) { return self.contains(from_name(name)); })
+      .def("at",
+           [](const Archive& self, nb::handle name) {
+             std::string key = from_name(name);
+             return Handle{self.at(key), std::move(key)};
+           })
+      .def("add", [](Archive& self, nb::handle name,
+                     const Handle& handle) { self.add(from_name(name), handle.tensor); })
+      .def("select",
+           [](const Archive& self, const nb::list& include, const nb::list& exclude) {
+             return select(self, names_from(include), names_from(exclude));
+           })
+      .def(
+          "load",
+          [](const Archive& self, Memory memory, const std::optional<std::string>& dtype,
+             std::string_view casting, unsigned threads, const nb::callable& dtype_of) {
+            return load_numbers(self,
+                                {memory, parse_optional_dtype(dtype), parse_casting(casting),
+                                 python_execution(threads)},
+                                dtype_of);
+          },
+          nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def("verify", [](const Archive& self, unsigned threads) {
+        const Execution execution = python_execution(threads);
+        return to_python(released([&] { return verify(self, execution); }));
+      });
+
+  module.def("verify_path", [](const std::filesystem::path& path, const nb::list& include,
+                               const nb::list& exclude, unsigned threads) {
+    const OpenOptions options{.include = names_from(include),
+                              .exclude = names_from(exclude),
+                              .execution = python_execution(threads)};
+    return to_python(released([&] { return verify(path, options); }));
+  });
+}
+
+}  // namespace tenfold::python

@@ -1,0 +1,53 @@
+/// What the files of the extension module share.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <tenfold/tenfold.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tenfold::python {
+
+namespace nb = nanobind;
+
+void bind_errors();
+void bind_buffers(nb::module_& module);
+void bind_tensor(nb::module_& module);
+void bind_archive(nb::module_& module);
+void bind_save(nb::module_& module);
+
+/// Names go both ways as file names do: bytes that are not UTF-8 become lone surrogates.
+nb::str to_name(std::string_view bytes);
+std::string from_name(nb::handle name);
+
+/// A `str`, or `bytes` if it is not UTF-8.
+nb::object to_text(std::string_view bytes);
+
+nb::tuple to_tuple(const Shape& shape);
+nb::dict to_dict(const Attributes& attributes);
+Attributes from_dict(const nb::dict& attributes);
+
+/// Hooks that let Ctrl-C through and turn warnings into Python's. They take the GIL themselves.
+Execution python_execution(unsigned threads = 0, bool quiet = false);
+
+/// Shares the bytes of an object with the buffer protocol.
+Buffer buffer_of(nb::handle object);
+/// The same, with its shape and strides.
+Tensor tensor_of(nb::handle array, DType dtype, bool big_endian);
+/// A NumPy array over the memory, which it keeps alive.
+nb::object to_numpy(Array array, nb::handle numpy_dtype);
+
+/// Runs `body` without the GIL.
+template <class Body>
+auto released(Body body) {
+  const nb::gil_scoped_release release;
+  return body();
+}
+
+inline std::optional<DType> parse_optional_dtype(const std::optional<std::string>& name) {
+  return name ? std::optional(parse_dtype(*name)) : std::nullopt;
+}
+
+}  // namespace tenfold::python

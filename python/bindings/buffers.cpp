@@ -1,0 +1,90 @@
+// Memory, shared both ways through the buffer protocol.
+#include <array>
+#include <memory>
+
+#include "bindings.h"
+
+namespace tenfold::python {
+namespace {
+
+/// The object that a NumPy array has as its base.
+struct ArrayMemory {
+  std::shared_ptr<std::byte> data;
+  std::size_t size;
+  bool writable;
+};
+
+int export_memory(PyObject* self, Py_buffer* view, int flags) {
+  const auto& memory = *nb::inst_ptr<ArrayMemory>(self);
+  return PyBuffer_FillInfo(view, self, memory.data.get(), static_cast<Py_ssize_t>(memory.size),
+                           memory.writable ? 0 : 1, flags);
+}
+
+int export_numpy(PyObject* self, Py_buffer* view, int flags) {
+  view->obj = nullptr;
+  const nb::object array = nb::steal(PyObject_CallMethod(self, "numpy", nullptr));
+  return array.is_valid() ? PyObject_GetBuffer(array.ptr(), view, flags) : -1;
+}
+
+/// The view may be let go on any thread.
+std::shared_ptr<const Py_buffer> acquire(nb::handle object, int flags) {
+  auto view = std::make_unique<Py_buffer>();
+  if (PyObject_GetBuffer(object.ptr(), view.get(), flags) != 0) throw nb::python_error();
+  return {view.release(), [](Py_buffer* held) {
+            const std::unique_ptr<Py_buffer> owner(held);
+            const nb::gil_scoped_acquire gil;
+            PyBuffer_Release(held);
+          }};
+}
+
+nb::handle ndarray_type;
+
+}  // namespace
+
+Buffer buffer_of(nb::handle object) {
+  const auto view = acquire(object, PyBUF_SIMPLE);
+  return {{static_cast<const std::byte*>(view->buf), static_cast<std::size_t>(view->len)}, view};
+}
+
+Tensor tensor_of(nb::handle array, DType dtype, bool big_endian) {
+  // Without PyBUF_FORMAT, NumPy also exports the types that have no format character.
+  const auto view = acquire(array, PyBUF_STRIDES);
+  Shape shape(view->shape, view->shape + view->ndim);
+  if (view->len == 0) return {dtype, std::move(shape), Buffer()};
+  Tensor::Storage storage{.strides = Strides(view->strides, view->strides + view->ndim),
+                          .big_endian = big_endian};
+  auto size = static_cast<std::size_t>(view->itemsize);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::uint64_t distance =
+        (shape[axis] - 1) * static_cast<std::uint64_t>(std::abs(storage.strides[axis]));
+    size += distance;
+    if (storage.strides[axis] < 0) storage.offset += distance;
+  }
+  return Tensor::from_array(
+      dtype, std::move(shape),
+      {{static_cast<const std::byte*>(view->buf) - storage.offset, size}, view}, storage);
+}
+
+nb::object to_numpy(Array array, nb::handle numpy_dtype) {
+  if (!ndarray_type.is_valid())
+    ndarray_type = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
+  const nb::object memory =
+      nb::cast(ArrayMemory{std::move(array.data), array.extent, array.writable});
+  return ndarray_type(to_tuple(array.shape), numpy_dtype, memory, 0,
+                      to_tuple(Shape(array.strides.begin(), array.strides.end())));
+}
+
+void bind_buffers(nb::module_& module) {
+  static std::array memory_slots{
+      PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_memory)}, PyType_Slot{}};
+  const nb::class_<ArrayMemory> memory(module, "Memory", nb::type_slots(memory_slots.data()));
+
+  // A base class, since before Python 3.12 only native types can have the buffer protocol.
+  static std::array exporter_slots{
+      PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_numpy)}, PyType_Slot{}};
+  static PyType_Spec exporter{"tenfold._core.BufferOfNumpy", 0, 0,
+                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, exporter_slots.data()};
+  module.attr("BufferOfNumpy") = nb::steal(PyType_FromSpec(&exporter));
+}
+
+}  // namespace tenfold::python

@@ -1,0 +1,36 @@
+"""Opens, checks, converts and writes tensor files.
+
+weights = tenfold.load("model.safetensors", framework="torch")
+tenfold.save(weights, "model.zt", dtype="bfloat16")
+"""
+
+from . import safetensors
+from ._archive import Archive, open
+from ._core import __version__
+from ._errors import CastError, Error, InvalidFileError, LossError, TenfoldWarning
+from ._load import load
+from ._save import convert, save
+from ._tensor import Location, Tensor
+from ._verify import Problem, Verification, verify
+from ._writer import Writer
+
+__all__ = [
+    "Archive",
+    "CastError",
+    "Error",
+    "InvalidFileError",
+    "Location",
+    "LossError",
+    "Problem",
+    "TenfoldWarning",
+    "Tensor",
+    "Verification",
+    "Writer",
+    "__version__",
+    "convert",
+    "load",
+    "open",
+    "safetensors",
+    "save",
+    "verify",
+]

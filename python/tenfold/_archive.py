@@ -1,0 +1,148 @@
+"""Opening files."""
+
+from __future__ import annotations
+
+import io
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any, Self, TypeAlias
+
+from . import _core
+from ._errors import ArgumentError, ArgumentTypeError, MissingTensorError
+from ._tensor import Tensor
+
+Source: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Archive"
+Patterns: TypeAlias = str | Iterable[str] | None
+
+
+class Archive(Mapping[str, Tensor]):
+    """The tensors of a file by name, in the file's order. `tenfold.open` makes one.
+
+    One that was opened from a path pickles as that path, so it can go to worker processes.
+    """
+
+    def __init__(self, native: _core.Archive, path: str | None, selections: Any = ()) -> None:
+        self._open: _core.Archive | None = native
+        self._format = native.format
+        self._path = path
+        self._selections: tuple[tuple[list[str], list[str]], ...] = selections
+
+    @property
+    def format(self) -> str:
+        """The format's id, such as "safetensors"."""
+        return self._format
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """A copy of the file's metadata."""
+        return self._native.metadata
+
+    def close(self) -> None:
+        """Lets go of the file. Tensors and arrays that were taken from it stay valid."""
+        self._open = None
+
+    @property
+    def _native(self) -> _core.Archive:
+        if self._open is None:
+            raise ArgumentError("the archive is closed")
+        return self._open
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self:
+            where = "" if self._path is None else f"{self._path}: "
+            error = MissingTensorError(f"{where}there is no tensor {name!r}")
+            error.file, error.tensor = self._path, name
+            raise error
+        return Tensor(self._native.at(name))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._native.contains(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._native.names())
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Callable[..., Archive], tuple[Any, ...]]:
+        if self._path is None:
+            raise TypeError("only an archive that was opened from a path can be pickled")
+        return _reopen, (self._path, self._selections)
+
+    def __repr__(self) -> str:
+        where = "" if self._path is None else f" {self._path!r}"
+        state = "closed" if self._open is None else f"{len(self)} tensor{'s' * (len(self) != 1)}"
+        return f"<tenfold.Archive{where}: {self._format}, {state}>"
+
+
+def open(src: Source, *, include: Patterns = None, exclude: Patterns = None) -> Archive:
+    """Opens tensors without reading them. The format is told from the content.
+
+    Args:
+        src: The path of a file, an index.json or a model folder; a whole file's bytes, which are
+            shared and must not change; or a seekable binary file object, which must stay open.
+        include: Shell patterns. Only tensors whose whole names match one are kept.
+        exclude: Shell patterns of names to leave out.
+    """
+    return select(open_whole(src), include, exclude)
+
+
+def open_whole(src: Source, quiet: bool = False) -> Archive:
+    if isinstance(src, Archive):
+        return Archive(src._native, src._path, src._selections)
+    if isinstance(src, str | os.PathLike):
+        return Archive(_core.Archive.open_path(src, quiet), os.fsdecode(Path(src).absolute()))
+    try:
+        view = memoryview(src)  # type: ignore[arg-type]
+    except TypeError:
+        return Archive(_open_file_object(src, quiet), None)
+    return Archive(_core.Archive.open_buffer(view, quiet), None)
+
+
+def as_patterns(patterns: Patterns) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns or ())
+
+
+def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
+    selection = as_patterns(include), as_patterns(exclude)
+    if include is not None and not selection[0]:
+        selection = [], ["*"]  # Asking for none is not asking for all.
+    if not any(selection):
+        return archive
+    native = archive._native.select(*selection)
+    return Archive(native, archive._path, (*archive._selections, selection))
+
+
+def _reopen(path: str, selections: Any) -> Archive:
+    native = _core.Archive.open_path(path, True)
+    for selection in selections:
+        native = native.select(*selection)
+    return Archive(native, path, selections)
+
+
+def _open_file_object(file: Any, quiet: bool) -> _core.Archive:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+        raise ArgumentTypeError(
+            f"cannot open a {type(file).__name__}; give a path, bytes or a binary file object"
+        )
+    try:
+        file.seek(0, os.SEEK_END)
+        size = file.tell()
+    except (AttributeError, OSError):
+        raise ArgumentError("the file object cannot seek; pass file.read() instead") from None
+    lock = threading.Lock()
+
+    def read(offset: int, count: int) -> bytes:
+        with lock:
+            file.seek(offset)
+            return bytes(file.read(count))
+
+    return _core.Archive.open_callback(read, size, quiet)

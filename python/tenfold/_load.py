@@ -1,0 +1,85 @@
+"""Loading a whole file into arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _core, _export
+from ._archive import Patterns, Source, open
+from ._dtypes import dtype_name, numpy_dtype
+from ._errors import ArgumentError, Error, about_tensor
+from ._tensor import Casting
+
+_FRAMEWORKS = {
+    "numpy": "numpy",
+    "np": "numpy",
+    "torch": "torch",
+    "pytorch": "torch",
+    "pt": "torch",
+    "jax": "jax",
+    "flax": "jax",
+}
+
+
+def converter(framework: str, device: Any) -> Callable[[Any], Any] | None:
+    """What turns a NumPy array into the framework's; None for NumPy itself."""
+    name = _FRAMEWORKS.get(framework)
+    if name == "torch":
+        return lambda array: _export.to_torch(array, device)
+    if name == "jax":
+        return lambda array: _export.to_jax(array, device)
+    if name is None:
+        raise ArgumentError(f"unknown framework {framework!r}; choose numpy, torch or jax")
+    if device not in (None, "cpu"):
+        raise ArgumentError(f"NumPy arrays cannot go on the device {device!r}")
+    return None
+
+
+def load(
+    src: Source,
+    framework: str = "numpy",
+    dtype: Any = None,
+    device: Any = None,
+    copy: bool = False,
+    *,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    cast: Casting = "round",
+    threads: int = 0,
+) -> dict[str, Any]:
+    """Loads tensors as a dict of arrays.
+
+    The arrays are writable, over a copy-on-write mapping of the file: an edit reaches neither the
+    file nor another load. Data that is misaligned, compressed or cast is copied, in parallel.
+    Tied tensors share their memory.
+
+    Args:
+        src: As for `tenfold.open`.
+        framework: "numpy", "torch" or "jax".
+        dtype: Casts real floating tensors, and no others.
+        device: Where torch or JAX puts them.
+        copy: Gives row-major memory that does not depend on the file, checking stored checksums.
+        include: Shell patterns of the names to load.
+        exclude: Shell patterns of names to leave out.
+        cast: What `dtype` may do to a value; see `Tensor.astype`.
+        threads: At most this many; 0 for every usable CPU.
+    """
+    convert = converter(framework, device)
+    native = open(src, include=include, exclude=exclude)._native
+    sharing = _core.Sharing.OWNED if copy else _core.Sharing.PRIVATE
+    cast_to = None if dtype is None else dtype_name(dtype)
+    arrays, ties = native.load(sharing, cast_to, cast, threads, numpy_dtype)
+    names = native.names()
+    for i, name in enumerate(names):
+        if i in ties:
+            arrays[i] = arrays[ties[i]]
+            continue
+        if arrays[i] is None:
+            arrays[i] = _export.to_numpy(native.at(name), sharing)
+        if convert is not None:
+            try:
+                arrays[i] = convert(arrays[i])
+            except Error as error:
+                raise about_tensor(error, name) from None
+    return dict(zip(names, arrays, strict=True))

@@ -1,0 +1,52 @@
+"""The keywords that `save`, `convert` and `Writer` share with the command line's flags."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from ._archive import Patterns
+from ._dtypes import dtype_name
+from ._errors import ArgumentTypeError
+from ._tensor import Casting
+
+
+class WriteOptions(TypedDict, total=False):
+    format: str | None
+    dtype: Any
+    cast: Casting
+    align: int | str | None
+    compress: bool | str | None
+    max_shard_size: int | str | None
+    strict: bool
+    sync: bool
+    durable: bool
+    force: bool
+    threads: int | None
+    quiet: bool
+
+
+class ConvertOptions(WriteOptions, total=False):
+    include: Patterns
+    exclude: Patterns
+    dry_run: bool
+
+
+def native_options(options: WriteOptions, known: type, *, force: bool) -> dict[str, Any]:
+    """Fills in the defaults. `known` is the TypedDict whose keys are allowed."""
+    if unknown := sorted(options.keys() - known.__annotations__.keys()):
+        choices = ", ".join(known.__annotations__)
+        raise ArgumentTypeError(f"unknown option {unknown[0]!r}; the options are {choices}")
+    dtype, compress = options.get("dtype"), options.get("compress")
+    return {
+        "format": options.get("format") or "",
+        "dtype": None if dtype is None else dtype_name(dtype),
+        "cast": options.get("cast", "round"),
+        "align": str(options.get("align") or 0),
+        "compress": "default" if compress is True else compress or "",
+        "max_shard_size": str(options.get("max_shard_size") or 0),
+        "strict": bool(options.get("strict")),
+        "durable": bool(options.get("durable") or options.get("sync")),
+        "force": bool(options.get("force", force)),
+        "threads": options.get("threads") or 0,
+        "quiet": bool(options.get("quiet")),
+    }

@@ -1,0 +1,209 @@
+"""The lazy tensor."""
+
+from __future__ import annotations
+
+import math
+import operator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+
+from . import _core, _export
+from ._dtypes import dtype_name
+from ._errors import ArgumentError, BadIndexError, Error, about_tensor
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Casting = Literal["exact", "round", "saturate"]
+
+
+class Location(NamedTuple):
+    """Where a tensor's bytes stand in a file, exactly as they read."""
+
+    path: Path
+    offset: int
+    size: int
+
+
+class Tensor(_core.BufferOfNumpy):
+    """An immutable handle to a tensor. It outlives the archive that it came from.
+
+    Slices, casts and views are lazy: nothing is read until `numpy()`, `torch()`, DLPack or the
+    buffer protocol asks for values, or the tensor is saved.
+    """
+
+    __slots__ = ("_handle",)
+
+    def __init__(self, handle: _core.Tensor) -> None:
+        self._handle = handle
+
+    @property
+    def dtype(self) -> str:
+        """The element type's name, such as "bfloat16"."""
+        return self._handle.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axis lengths."""
+        return self._handle.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all parts, before any compression."""
+        return self._handle.nbytes
+
+    @property
+    def layout(self) -> str:
+        """Either "dense" or an id such as "zt.sparse_csr/1"."""
+        return self._handle.layout
+
+    @property
+    def parts(self) -> dict[str, Tensor]:
+        """The runs of elements that it is made of, each flat. Any layout can be read this way."""
+        return {name: Tensor(part) for name, part in self._handle.parts.items()}
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """The tensor's own metadata."""
+        return self._handle.attributes
+
+    @property
+    def location(self) -> Location | None:
+        """None unless it is dense and a file holds its bytes as they read."""
+        found = self._handle.location
+        return None if found is None else Location(Path(found[0]), found[1], found[2])
+
+    def numpy(self, *, copy: bool = False) -> np.ndarray[Any, Any]:
+        """The values, with ml_dtypes types where NumPy has none, and strings as objects.
+
+        The array is a read-only view of the file where the stored bytes can serve as they are,
+        and otherwise a copy. `copy=True` always gives writable memory of its own.
+        """
+        return _export.to_numpy(self._handle, _core.Sharing.OWNED if copy else _core.Sharing.SHARED)
+
+    def torch(self, device: Any = None) -> Any:
+        """The values as a torch tensor. On the CPU it is mapped, and edits to it stay private."""
+        try:
+            return _export.to_torch(_export.to_numpy(self._handle, _core.Sharing.PRIVATE), device)
+        except Error as error:
+            raise about_tensor(error, self._handle.name) from None
+
+    def astype(self, dtype: Any, casting: Casting = "exact") -> Tensor:
+        """A lazy cast. Reading it raises CastError at the first value that is not allowed.
+
+        "exact" allows no change; "round" rounds to nearest, ties to even, but allows no overflow;
+        "saturate" also clamps to the nearest finite value.
+        """
+        return Tensor(self._handle.astype(dtype_name(dtype), casting))
+
+    def view(self, dtype: Any) -> Tensor:
+        """The same bits as another type. If its width differs, so does the last axis."""
+        return Tensor(self._handle.reinterpret(dtype_name(dtype)))
+
+    def is_tied_to(self, other: Tensor) -> bool:
+        """Whether both are the same elements of the same storage."""
+        return self._handle.is_tied_to(other._handle)
+
+    def prefetch(self) -> None:
+        """Starts loading the tensor's pages from the disk."""
+        self._handle.prefetch()
+
+    def evict(self) -> None:
+        """Drops the tensor's pages from memory. Arrays from `load` keep their edits."""
+        self._handle.evict()
+
+    def __getitem__(self, key: Any) -> Tensor:
+        """A lazy slice, by NumPy's basic indexing: integers, slices, `...` and None."""
+        indices = _expand(key if isinstance(key, tuple) else (key,), self.ndim)
+        try:
+            handle = self._handle.slice([_plain(index) for index in indices if index is not None])
+        except ArgumentError as error:
+            failure = BadIndexError(*error.args)
+            vars(failure).update(vars(error))
+            raise failure from None
+        if any(index is None for index in indices):
+            lengths = iter(handle.shape)
+            kept = (index for index in indices if index is None or isinstance(index, slice))
+            handle = handle.reshape([1 if index is None else next(lengths) for index in kept])
+        return Tensor(handle)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a scalar has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        # A handle is true, as a file is. Without this, __len__ would answer.
+        return True
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        array = self.numpy(copy=bool(copy))
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError("the tensor is on the CPU")
+        return self._handle.dlpack(_core.Sharing.OWNED if copy else _core.Sharing.PRIVATE)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (1, 0)
+
+    def __copy__(self) -> Tensor:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Tensor cannot be pickled; pickle its Archive, or its numpy() values")
+
+    def __repr__(self) -> str:
+        name = "" if self._handle.name is None else f"{self._handle.name!r} "
+        layout = "" if self.layout == "dense" else f" {self.layout!r}"
+        return f"<tenfold.Tensor {name}{self.dtype}{list(self.shape)}{layout}>"
+
+
+def _expand(key: tuple[Any, ...], ndim: int) -> list[Any]:
+    """Replaces `...`, written or implied at the end, with whole slices."""
+    dots = [i for i, index in enumerate(key) if index is Ellipsis]
+    if len(dots) > 1:
+        raise BadIndexError("an index can have only one ellipsis")
+    at = dots[0] if dots else len(key)
+    used = sum(index is not None and index is not Ellipsis for index in key)
+    return [*key[:at], *[slice(None)] * (ndim - used), *key[at + 1 :]]
+
+
+def _plain(index: Any) -> int | tuple[int | None, int | None, int]:
+    if not isinstance(index, slice):
+        return _integer(index)
+    start, stop = (None if end is None else _integer(end) for end in (index.start, index.stop))
+    return start, stop, 1 if index.step is None else _integer(index.step)
+
+
+def _integer(index: Any) -> int:
+    try:
+        if not isinstance(index, bool) and not getattr(index, "ndim", 0):
+            return max(-(2**63) + 1, min(operator.index(index), 2**63 - 1))
+    except TypeError:
+        pass
+    raise BadIndexError(
+        f"a {type(index).__name__} cannot index a lazy tensor; use integers and slices, "
+        "or index the result of .numpy()"
+    )

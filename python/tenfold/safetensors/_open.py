@@ -1,0 +1,128 @@
+"""`safe_open`, and what the two framework modules share."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, Self, TypeAlias
+
+from .. import _core, _export
+from .._archive import open
+from .._errors import ArgumentError
+from .._ingest import to_handle
+from .._load import converter, load
+from .._save import save
+from .._tensor import Tensor
+
+FileName: TypeAlias = str | os.PathLike[str]
+
+# What that package calls each dtype, in the order that it writes them.
+_CODES = {
+    "uint64": "U64",
+    "int64": "I64",
+    "float64": "F64",
+    "complex64": "C64",
+    "float32": "F32",
+    "uint32": "U32",
+    "int32": "I32",
+    "bfloat16": "BF16",
+    "float16": "F16",
+    "uint16": "U16",
+    "int16": "I16",
+    "float8_e5m2fnuz": "F8_E5M2FNUZ",
+    "float8_e4m3fnuz": "F8_E4M3FNUZ",
+    "float8_e8m0fnu": "F8_E8M0",
+    "float8_e4m3fn": "F8_E4M3",
+    "float8_e5m2": "F8_E5M2",
+    "int8": "I8",
+    "uint8": "U8",
+    "float6_e3m2fn": "F6_E3M2",
+    "float6_e2m3fn": "F6_E2M3",
+    "float4_e2m1fn": "F4",
+    "bool": "BOOL",
+}
+_RANKS = {dtype: rank for rank, dtype in enumerate(_CODES)}
+
+
+class safe_open:
+    """Opens a file to take tensors from it one at a time.
+
+    Args:
+        filename: A file of any format, an index.json or a model folder.
+        framework: "pt", "np" or "flax", or their longer names.
+        device: Where the tensors go.
+        backend: "mmap" maps tensors, copy-on-write; "pread" copies them.
+    """
+
+    def __init__(
+        self, filename: FileName, framework: str, device: Any = "cpu", *, backend: str = "mmap"
+    ) -> None:
+        if backend not in ("mmap", "pread"):
+            raise ArgumentError(f"unknown backend {backend!r}; choose mmap or pread")
+        self._convert = converter(framework, device) or (lambda array: array)
+        self._framework, self._device, self._copy = framework, device, backend == "pread"
+        self._archive = open(filename)
+
+    def keys(self) -> list[str]:
+        """The names, sorted."""
+        return sorted(self._archive)
+
+    def offset_keys(self) -> list[str]:
+        """The names, in the order that the tensors are stored."""
+        return sorted(self._archive, key=lambda name: self._archive[name].location or ())
+
+    def metadata(self) -> dict[str, str] | None:
+        """None if there is none. A value that is not text is given as JSON."""
+        return {
+            key: value if isinstance(value, str) else json.dumps(value, default=bytes.hex)
+            for key, value in self._archive.metadata.items()
+        } or None
+
+    def get_tensor(self, name: str) -> Any:
+        """One tensor. Edits to it stay private."""
+        return self._array(self._archive[name], self._copy)
+
+    def get_tensors(self) -> dict[str, Any]:
+        """All the tensors."""
+        return load(self._archive, self._framework, device=self._device, copy=self._copy)
+
+    def get_slice(self, name: str) -> _Slice:
+        """A handle that reads only what is indexed."""
+        return _Slice(self, self._archive[name])
+
+    def _array(self, tensor: Tensor, copy: bool) -> Any:
+        # That package's arrays are always contiguous.
+        is_strided = tensor._handle.location is None
+        sharing = _core.Sharing.OWNED if copy or is_strided else _core.Sharing.PRIVATE
+        return self._convert(_export.to_numpy(tensor._handle, sharing))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._archive.close()
+
+
+class _Slice:
+    def __init__(self, file: safe_open, tensor: Tensor) -> None:
+        self._file, self._tensor = file, tensor
+
+    def get_shape(self) -> list[int]:
+        return list(self._tensor.shape)
+
+    def get_dtype(self) -> str:
+        return _CODES.get(self._tensor.dtype, self._tensor.dtype.upper())
+
+    def __getitem__(self, key: Any) -> Any:
+        indices = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(index, list) or getattr(index, "ndim", 0) for index in indices):
+            return self._file._array(self._tensor, False)[key]
+        return self._file._array(self._tensor[key], self._file._copy)
+
+
+def write(tensors: Mapping[str, Any], path: FileName | None, metadata: Any) -> Any:
+    """Saves in that package's order, so that the bytes are the same too."""
+    wrapped = {name: Tensor(to_handle(value, name)) for name, value in tensors.items()}
+    order = sorted(wrapped, key=lambda name: (_RANKS.get(wrapped[name].dtype, 0), str(name)))
+    return save({name: wrapped[name] for name in order}, path, metadata, format="safetensors")

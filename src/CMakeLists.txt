@@ -1,0 +1,24 @@
+# One set of objects serves the shared library, the command, the Python extension and the tests.
+set(layers core io codecs kernels model transforms formats ops c)
+list(TRANSFORM layers APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+
+add_library(tenfold_objects OBJECT ${sources})
+target_include_directories(tenfold_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(tenfold_objects PUBLIC tenfold_dependencies)
+set_source_files_properties(core/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")
+
+add_library(tenfold SHARED $<TARGET_OBJECTS:tenfold_objects>)
+add_library(tenfold::tenfold ALIAS tenfold)
+target_link_libraries(tenfold PRIVATE tenfold_dependencies)
+target_compile_features(tenfold INTERFACE cxx_std_20)
+target_include_directories(tenfold INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(tenfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(tenfold_cli ${cli_sources})
+target_link_libraries(tenfold_cli PRIVATE tenfold_objects PkgConfig::CLI11)
+set_target_properties(tenfold_cli PROPERTIES
+  OUTPUT_NAME tenfold RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,49 @@
+#include <fmt/core.h>
+#include <tenfold/text.h>
+
+#include "cli/commands.h"
+#include "cli/table.h"
+
+namespace tenfold::cli {
+namespace {
+
+std::string as_table(const SavePlan::File& file) {
+  Table table({{"NAME"}, {"DTYPE"}, {"SHAPE"}, {"SIZE", true}, {"OFFSET", true}});
+  for (const auto& tensor : file.tensors) {
+    table.add({tensor.name, std::string(to_string(tensor.dtype)), to_string(tensor.shape),
+               format_size(tensor.nbytes), tensor.offset ? std::to_string(*tensor.offset) : ""});
+  }
+  return table.render();
+}
+
+std::string summary(const SavePlan& plan, const SavePlan::File& file) {
+  const bool is_index = plan.files.size() > 1 && file.tensors.empty();
+  return fmt::format(
+      "{}: {}{}\n", printable(file.path.native()),
+      is_index ? "index"
+               : fmt::format("{}, {}", plan.format, count_of(file.tensors.size(), "tensor")),
+      file.size ? ", " + format_size(*file.size) : "");
+}
+
+}  // namespace
+
+Exit convert(const Arguments& arguments, Console& console) {
+  const Archive archive = open(arguments.source, arguments.open);
+  if (!arguments.dry_run) defer_interrupts();
+  const SavePlan plan =
+      (arguments.dry_run ? plan_save : save)(archive, arguments.target, arguments.save);
+  if (arguments.json) {
+    console.result(to_json(plan) + '\n');
+    return Exit::ok;
+  }
+  for (const auto& file : plan.files) {
+    if (arguments.dry_run) {
+      console.result(as_table(file) + "would write " + summary(plan, file));
+    } else {
+      console.success("wrote " + summary(plan, file));
+    }
+  }
+  return Exit::ok;
+}
+
+}  // namespace tenfold::cli

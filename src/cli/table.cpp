@@ -1,0 +1,54 @@
+#include "cli/table.h"
+
+#include <fmt/format.h>
+#include <tenfold/text.h>
+
+#include <algorithm>
+
+namespace tenfold::cli {
+namespace {
+
+/// The terminal cells that text takes, found from how much fmt pads it.
+std::size_t width_of(const std::string& text) {
+  return 2 * text.size() - fmt::formatted_size("{:<{}}", text, text.size());
+}
+
+}  // namespace
+
+void Table::add(std::vector<std::string> row) {
+  for (std::string& cell : row) cell = printable(cell);
+  rows_.push_back(std::move(row));
+}
+
+std::string Table::render() const {
+  if (rows_.empty()) return "";
+  // One very long name should not push every other row's columns off the screen.
+  constexpr std::size_t widest = 100;
+  std::vector<std::size_t> widths(columns_.size());
+  std::vector<std::string> titles;
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    for (const auto& row : rows_)
+      widths[i] = std::max(widths[i], std::min(width_of(row[i]), widest));
+    titles.push_back(columns_[i].title);
+    if (widths[i] != 0) widths[i] = std::max(widths[i], titles[i].size());
+  }
+  std::string text;
+  const auto put = [&](const std::vector<std::string>& row) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
+      text += columns_[i].right_aligned ? fmt::format("{:>{}}  ", row[i], widths[i])
+                                        : fmt::format("{:<{}}  ", row[i], widths[i]);
+    }
+    text.resize(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  };
+  put(titles);
+  for (const auto& row : rows_) put(row);
+  return text;
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", fmt::group_digits(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace tenfold::cli

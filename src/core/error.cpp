@@ -1,0 +1,71 @@
+#include <tenfold/error.h>
+#include <tenfold/text.h>
+
+#include <array>
+
+#include "core/fail.h"
+#include "core/text.h"
+
+namespace tenfold {
+
+std::string_view to_string(ErrorKind kind) {
+  static constexpr std::array names{"invalid_argument",
+                                    "file_not_found",
+                                    "file_exists",
+                                    "tensor_not_found",
+                                    "io",
+                                    "invalid_file",
+                                    "unsupported",
+                                    "limit",
+                                    "cast",
+                                    "loss",
+                                    "cancelled"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view to_string(CastReason reason) {
+  static constexpr std::array names{"out_of_range", "non_integral", "inexact"};
+  return names.at(static_cast<std::size_t>(reason));
+}
+
+Error::Error(ErrorKind kind, std::string message, std::optional<std::uint64_t> offset)
+    : kind_(kind), message_(std::move(message)), offset_(offset) {
+  message_ = printable(message_);
+  compose();
+}
+
+Error& Error::in_file(std::string_view file) {
+  if (file_.empty()) file_ = file;
+  compose();
+  return *this;
+}
+
+Error& Error::in_tensor(std::string_view tensor) {
+  if (!tensor_) tensor_ = tensor;
+  compose();
+  return *this;
+}
+
+void Error::compose() {
+  what_.clear();
+  if (!file_.empty()) what_ += printable(file_) + ": ";
+  if (tensor_) what_ += "tensor " + quote(*tensor_) + ": ";
+  what_ += message_;
+}
+
+CastError::CastError(std::string message, std::uint64_t index, CastReason reason)
+    : Error(ErrorKind::cast, std::move(message)), index_(index), reason_(reason) {}
+
+void reject_truncated(std::uint64_t size, std::uint64_t expected) {
+  throw Error(ErrorKind::invalid_file,
+              fmt::format("the file is truncated: it ends {} early, at byte {} of {}; an "
+                          "incomplete download?",
+                          format_size(expected - size), size, expected),
+              size);
+}
+
+void warn(const Execution& execution, std::string_view message) {
+  if (execution.warn) execution.warn(printable(message));
+}
+
+}  // namespace tenfold

@@ -1,0 +1,60 @@
+#include "formats/format.h"
+
+#include <algorithm>
+
+#include "core/checked.h"
+#include "core/dtype.h"
+#include "core/text.h"
+#include "io/source.h"
+#include "model/layout.h"
+
+namespace tenfold::formats {
+
+InputFile::InputFile(SourcePtr source, const std::filesystem::path& path,
+                     const OpenOptions& options)
+    : source_(std::move(source)),
+      head_(io::fetch(*source_, 0, std::min<std::uint64_t>(source_->size(), 4096))),
+      stem_(path.empty() ? "array" : path.stem().native()),
+      resolver_(path.empty() ? io::Resolver() : io::Resolver(path)),
+      options_(options) {}
+
+const codecs::zip::Reader* InputFile::zip() const {
+  if (!zip_ && codecs::zip::has_magic(head())) zip_.emplace(source_, limits().max_header_bytes);
+  return zip_ ? &*zip_ : nullptr;
+}
+
+Buffer InputFile::read_header(const ByteSource& source, std::uint64_t offset,
+                              std::uint64_t size) const {
+  if (!fits(offset, size, source.size()))
+    reject_truncated(source.size(), checked_add(offset, size));
+  if (size > limits().max_header_bytes) {
+    fail(ErrorKind::limit, "the header has {} bytes; the limit is {}", size,
+         limits().max_header_bytes);
+  }
+  return io::fetch(source, offset, size);
+}
+
+void InputFile::add(Archive& archive, std::string name, Tensor tensor) const {
+  if (tensor.shape().size() > limits().max_rank) {
+    throw Error(ErrorKind::limit, fmt::format("it has {} axes; the limit is {}",
+                                              tensor.shape().size(), limits().max_rank))
+        .in_tensor(name);
+  }
+  if (archive.size() >= limits().max_tensors) {
+    fail(ErrorKind::limit, "there are more tensors than the limit of {}", limits().max_tensors);
+  }
+  archive.add(std::move(name), std::move(tensor));
+}
+
+void InputFile::warn(std::string_view message) const {
+  const std::string name = source_->name();
+  tenfold::warn(options_.execution,
+                name.empty() ? std::string(message) : fmt::format("{}: {}", name, message));
+}
+
+Objection object_to_type(const Tensor& tensor) {
+  if (!is_dense(tensor)) return {fmt::format("the layout {}", quote(tensor.layout()))};
+  return {describe_type(tensor.parts()[0]), is_floating(tensor.dtype()) ? "--dtype float32" : ""};
+}
+
+}  // namespace tenfold::formats

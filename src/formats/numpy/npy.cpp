@@ -1,0 +1,42 @@
+#include <algorithm>
+#include <array>
+
+#include "core/checked.h"
+#include "core/text.h"
+#include "formats/numpy/array.h"
+#include "formats/numpy/numpy.h"
+
+namespace tenfold::formats::numpy {
+
+bool detect_npy(const InputFile& file) { return as_text(file.head()).starts_with(magic); }
+
+Archive read_npy(const InputFile& file) {
+  Archive archive;
+  file.add(archive, file.stem(), read_array(file.source(), file));
+  return archive;
+}
+
+std::optional<Objection> object_npy(std::string_view /*name*/, const Tensor& tensor) {
+  return can_encode(tensor) ? std::nullopt : std::optional(object_to_type(tensor));
+}
+
+FilePlan plan_npy(const Archive& archive, const SaveOptions& options) {
+  if (archive.size() != 1) {
+    fail(ErrorKind::loss,
+         "npy holds exactly one tensor, and there are {}; pick one with --include, or write .npz",
+         archive.size());
+  }
+  const Archive::Entry& entry = *archive.begin();
+  const EncodedArray array = in_tensor(entry.name, [&] {
+    return encode_array(entry.tensor, std::max(options.align, usual_alignment));
+  });
+  return {.size = checked_add(array.data->size(), array.header.size()),
+          .offsets = {array.header.size()},
+          .work = array.data->size(),
+          .write = [array, &entry](io::Sink& sink, io::Job& job) {
+            sink.write(array.header);
+            sink.write(std::array{io::Input{array.data, entry.name}}, job);
+          }};
+}
+
+}  // namespace tenfold::formats::numpy

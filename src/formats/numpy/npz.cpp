@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "codecs/zip_writer.h"
+#include "core/checked.h"
+#include "core/text.h"
+#include "formats/numpy/array.h"
+#include "formats/numpy/numpy.h"
+#include "io/source.h"
+
+namespace tenfold::formats::numpy {
+namespace {
+
+namespace zip = codecs::zip;
+
+constexpr std::string_view suffix = ".npy";
+
+/// Folders, and the resource forks that macOS adds when it zips files.
+bool is_clutter(const zip::Entry& entry) {
+  return entry.name.ends_with('/') || entry.name.starts_with("__MACOSX/");
+}
+
+/// NumPy goes by a member's content when its name has no suffix.
+bool is_array(const zip::Reader& reader, const zip::Entry& entry) {
+  if (is_clutter(entry)) return false;
+  return entry.name.ends_with(suffix) ||
+         (entry.size >= magic.size() &&
+          as_text(io::fetch(*reader.open(entry), 0, magic.size()).bytes()) == magic);
+}
+
+}  // namespace
+
+bool detect_npz(const InputFile& file) {
+  const auto* reader = file.zip();
+  return reader != nullptr && (reader->entries().empty() ||
+                               std::ranges::any_of(reader->entries(), [&](const auto& entry) {
+                                 return is_array(*reader, entry);
+                               }));
+}
+
+Archive read_npz(const InputFile& file) {
+  const zip::Reader& reader = *file.zip();
+  Archive archive;
+  std::vector<std::string> others;
+  for (const zip::Entry& entry : reader.entries()) {
+    if (is_array(reader, entry)) {
+      std::string name = entry.name.substr(
+          0, entry.name.size() - (entry.name.ends_with(suffix) ? suffix.size() : 0));
+      Tensor tensor = in_tensor(name, [&] { return read_array(reader.open(entry), file); });
+      file.add(archive, std::move(name), std::move(tensor));
+    } else if (!is_clutter(entry)) {
+      others.push_back(entry.name);
+    }
+  }
+  if (!others.empty()) file.warn("members that are not arrays are left out: " + quote_some(others));
+  return archive;
+}
+
+std::optional<Objection> object_npz(std::string_view name, const Tensor& tensor) {
+  if (name.size() + suffix.size() > 0xffff || name.find('\0') != std::string_view::npos ||
+      !is_utf8(name) || name.starts_with("__MACOSX/")) {
+    return Objection{"names that a zip member cannot have"};
+  }
+  return object_npy(name, tensor);
+}
+
+FilePlan plan_npz(const Archive& archive, const SaveOptions& options) {
+  const bool deflates = !options.compress.empty();
+  const std::uint64_t alignment =
+      deflates ? usual_alignment : std::max(options.align, usual_alignment);
+  FilePlan plan;
+  std::vector<zip::Member> members;
+  for (const auto& entry : archive) {
+    EncodedArray array =
+        in_tensor(entry.name, [&] { return encode_array(entry.tensor, alignment); });
+    plan.work = checked_add(plan.work, array.data->size());
+    members.push_back({entry.name + std::string(suffix),
+                       std::move(array.header),
+                       {std::move(array.data), entry.name}});
+  }
+  zip::Writer writer(std::move(members), deflates ? zip::Method::deflate : zip::Method::stored,
+                     alignment);
+  plan.size = writer.size();
+  for (std::size_t i = 0; i < archive.size(); ++i) plan.offsets.push_back(writer.body_offset(i));
+  plan.write = [writer = std::move(writer)](io::Sink& sink, io::Job& job) {
+    writer.write(sink, job);
+  };
+  return plan;
+}
+
+}  // namespace tenfold::formats::numpy

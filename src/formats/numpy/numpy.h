@@ -1,0 +1,18 @@
+/// NumPy's npy, a Python literal and one array, and npz, a zip of those.
+#pragma once
+
+#include "formats/format.h"
+
+namespace tenfold::formats::numpy {
+
+bool detect_npy(const InputFile& file);
+Archive read_npy(const InputFile& file);
+std::optional<Objection> object_npy(std::string_view name, const Tensor& tensor);
+FilePlan plan_npy(const Archive& archive, const SaveOptions& options);
+
+bool detect_npz(const InputFile& file);
+Archive read_npz(const InputFile& file);
+std::optional<Objection> object_npz(std::string_view name, const Tensor& tensor);
+FilePlan plan_npz(const Archive& archive, const SaveOptions& options);
+
+}  // namespace tenfold::formats::numpy

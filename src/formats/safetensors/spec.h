@@ -1,0 +1,45 @@
+#pragma once
+
+#include <tenfold/dtype.h>
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace tenfold::formats::safetensors {
+
+constexpr std::string_view format_id = "safetensors";
+constexpr std::string_view metadata_key = "__metadata__";
+constexpr std::uint64_t length_size = 8;
+
+struct TypeName {
+  std::string_view name;
+  DType dtype;
+};
+
+constexpr auto type_names = std::to_array<TypeName>({
+    {"BF16", DType::bfloat16},
+    {"F16", DType::float16},
+    {"F32", DType::float32},
+    {"F64", DType::float64},
+    {"BOOL", DType::bool_},
+    {"I8", DType::int8},
+    {"I16", DType::int16},
+    {"I32", DType::int32},
+    {"I64", DType::int64},
+    {"U8", DType::uint8},
+    {"U16", DType::uint16},
+    {"U32", DType::uint32},
+    {"U64", DType::uint64},
+    {"F4", DType::float4_e2m1fn},
+    {"F6_E2M3", DType::float6_e2m3fn},
+    {"F6_E3M2", DType::float6_e3m2fn},
+    {"F8_E4M3", DType::float8_e4m3fn},
+    {"F8_E4M3FNUZ", DType::float8_e4m3fnuz},
+    {"F8_E5M2", DType::float8_e5m2},
+    {"F8_E5M2FNUZ", DType::float8_e5m2fnuz},
+    {"F8_E8M0", DType::float8_e8m0fnu},
+    {"C64", DType::complex64},
+});
+
+}  // namespace tenfold::formats::safetensors

@@ -1,0 +1,119 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "codecs/json.h"
+#include "core/checked.h"
+#include "core/cursor.h"
+#include "core/dtype.h"
+#include "formats/safetensors/safetensors.h"
+#include "formats/safetensors/spec.h"
+#include "model/layout.h"
+
+namespace tenfold::formats::safetensors {
+namespace {
+
+/// The safetensors library refuses a longer header.
+constexpr std::uint64_t longest_header = 100'000'000;
+
+std::optional<std::string_view> type_name(const Part& part) {
+  if (part.opaque && part.opaque->format == format_id && is_utf8(part.opaque->name))
+    return part.opaque->name;
+  const auto* type = std::ranges::find(type_names, part.dtype, &TypeName::dtype);
+  return type == type_names.end() ? std::nullopt : std::optional(type->name);
+}
+
+std::string metadata_json(const Attributes& metadata, std::vector<std::string>& losses) {
+  std::vector<std::string> fields;
+  std::vector<std::string> retyped;
+  std::vector<std::string> dropped;
+  for (const auto& [key, value] : metadata) {
+    if (!is_utf8(key)) {
+      dropped.push_back(key);
+      continue;
+    }
+    const bool is_text = value.kind() == Value::Kind::string && is_utf8(value.as_string());
+    if (!is_text) retyped.push_back(key);
+    fields.push_back(codecs::json_string(key) + ':' +
+                     codecs::json_string(is_text ? value.as_string() : to_json(value)));
+  }
+  if (!retyped.empty())
+    losses.push_back("the types of metadata, which becomes JSON text: " + quote_some(retyped));
+  if (!dropped.empty())
+    losses.push_back("metadata keys that are not UTF-8: " + quote_some(dropped));
+  return fields.empty() ? "" : fmt::format("\"{}\":{{{}}},", metadata_key, fmt::join(fields, ","));
+}
+
+}  // namespace
+
+std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+  if (!is_dense(tensor) || !type_name(tensor.parts()[0])) return object_to_type(tensor);
+  if (bits_in_last_byte(tensor.dtype(), tensor.size()) != 0) {
+    return Objection{
+        fmt::format("{} elements that do not fill whole bytes", to_string(tensor.dtype())),
+        "--dtype float16"};
+  }
+  if (name == metadata_key) return Objection{"a tensor under its reserved name"};
+  if (!is_utf8(name)) return Objection{"names that are not UTF-8"};
+  return std::nullopt;
+}
+
+FilePlan plan(const Archive& archive, const SaveOptions& options) {
+  const std::span entries(archive.begin(), archive.end());
+  // No gaps are allowed, so only putting wide types first keeps every tensor aligned.
+  std::vector<std::size_t> order(entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t i) { return bit_width(entries[i].tensor.dtype()); });
+
+  FilePlan plan;
+  std::vector<std::uint64_t> begins(entries.size());
+  std::vector<io::Input> inputs;
+  inputs.reserve(entries.size());
+  for (const std::size_t i : order) {
+    begins[i] = std::exchange(plan.work, checked_add(plan.work, entries[i].tensor.nbytes()));
+    inputs.push_back({entries[i].tensor.parts()[0].source, entries[i].name});
+  }
+
+  std::string json = '{' + metadata_json(archive.metadata(), plan.losses);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const auto& [name, tensor] = entries[i];
+    const std::string_view type = type_name(tensor.parts()[0]).value_or("");
+    fmt::format_to(std::back_inserter(json),
+                   R"({}:{{"dtype":{},"shape":[{}],"data_offsets":[{},{}]}},)",
+                   codecs::json_string(name), codecs::json_string(type),
+                   fmt::join(tensor.shape(), ","), begins[i], begins[i] + tensor.nbytes());
+  }
+  if (json.ends_with(',')) json.pop_back();
+  json += '}';
+
+  const std::uint64_t alignment = std::max(options.align, length_size);
+  const std::uint64_t data_start = align_up(length_size + json.size(), alignment);
+  if (data_start - length_size > longest_header) {
+    fail(ErrorKind::loss,
+         "the header would have {}, and safetensors allows 100 MB; pass --max-shard-size or write "
+         ".zt",
+         format_size(data_start));
+  }
+  if (options.align != 0 &&
+      std::ranges::any_of(begins, [&](auto begin) { return begin % options.align != 0; })) {
+    plan.losses.push_back(
+        fmt::format("gaps between tensors, so not all of them are aligned to {}", options.align));
+  }
+  std::string header;
+  put<std::uint64_t>(header, data_start - length_size);
+  header += json;
+  header.resize(data_start, ' ');
+
+  plan.size = checked_add(data_start, plan.work);
+  for (const auto begin : begins) plan.offsets.emplace_back(data_start + begin);
+  plan.write = [header = std::move(header), inputs = std::move(inputs)](io::Sink& sink,
+                                                                        io::Job& job) {
+    sink.write(header);
+    sink.write(inputs, job);
+  };
+  return plan;
+}
+
+}  // namespace tenfold::formats::safetensors

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+#include "formats/format.h"
+
+namespace tenfold::formats {
+
+/// Every format, in the order that they are tried.
+std::span<const Format> all();
+
+/// Throws if there is none.
+const Format& by_id(std::string_view id);
+
+/// Null if no format uses the path's extension.
+const Format* by_extension(const std::filesystem::path& path);
+
+/// The ids, as a list for messages.
+std::string list_ids();
+
+}  // namespace tenfold::formats

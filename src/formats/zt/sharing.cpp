@@ -1,0 +1,83 @@
+#include "formats/zt/sharing.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "codecs/digest.h"
+#include "io/job.h"
+#include "io/memory.h"
+#include "io/source.h"
+
+namespace tenfold::formats::zt {
+namespace {
+
+using Group = std::vector<std::size_t>;
+
+/// Divides each group by a key, and keeps the parts that still have two members or more.
+template <class Key>
+std::vector<Group> refine(const std::vector<Group>& groups, Key key) {
+  std::vector<Group> refined;
+  for (const Group& group : groups) {
+    std::map<decltype(key(0)), Group> by_key;
+    for (const std::size_t i : group) by_key[key(i)].push_back(i);
+    for (auto& [value, members] : by_key) {
+      if (members.size() > 1) refined.push_back(std::move(members));
+    }
+  }
+  return refined;
+}
+
+io::Block read(const io::Input& input, std::uint64_t offset, std::uint64_t most) {
+  io::Job::poll();
+  io::Block block = io::allocate(std::min(most, input.source->size() - offset));
+  input.read(offset, block.bytes());
+  return block;
+}
+
+std::string digest(const io::Input& input, std::uint64_t length) {
+  const auto hasher = codecs::Hasher::start(codecs::Algorithm::xxh3);
+  const std::uint64_t step = std::min(length, io::chunk_size(*input.source));
+  for (std::uint64_t offset = 0; offset < std::min(length, input.source->size()); offset += step) {
+    hasher->update(read(input, offset, step).bytes());
+  }
+  return hasher->finish();
+}
+
+bool same_bytes(const io::Input& a, const io::Input& b) {
+  const std::uint64_t step = std::max(io::chunk_size(*a.source), io::chunk_size(*b.source));
+  for (std::uint64_t offset = 0; offset < a.source->size(); offset += step) {
+    const io::Block left = read(a, offset, step);
+    if (std::memcmp(left.data.get(), read(b, offset, step).data.get(), left.size) != 0)
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<std::size_t> first_of_same_bytes(std::span<const io::Input> inputs) {
+  std::vector<SourcePtr> sources;
+  for (const io::Input& input : inputs) sources.push_back(input.source);
+  std::vector<std::size_t> first = io::first_of_same_storage(sources);
+  std::vector<Group> groups(1);
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    if (first[i] == i) groups[0].push_back(i);
+  }
+
+  groups = refine(groups, [&](std::size_t i) { return sources[i]->size(); });
+  groups = refine(groups, [&](std::size_t i) { return digest(inputs[i], 1024); });
+  groups = refine(groups, [&](std::size_t i) { return digest(inputs[i], sources[i]->size()); });
+  // The specification wants the bytes compared, since equal hashes prove nothing.
+  for (const Group& group : groups) {
+    for (auto later = group.begin() + 1; later != group.end(); ++later) {
+      first[*later] = *std::find_if(group.begin(), later, [&](std::size_t i) {
+        return same_bytes(inputs[i], inputs[*later]);
+      });
+    }
+  }
+  for (std::size_t& position : first) position = first[position];
+  return first;
+}
+
+}  // namespace tenfold::formats::zt

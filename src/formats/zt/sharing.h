@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "io/read.h"
+
+namespace tenfold::formats::zt {
+
+/// For each input, the position of the first with the same bytes. Inputs that differ early on, as
+/// trained weights do, cost one short read at most.
+std::vector<std::size_t> first_of_same_bytes(std::span<const io::Input> inputs);
+
+}  // namespace tenfold::formats::zt

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/stat.h>
+#include <tenfold/byte_source.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+
+#include "io/descriptor.h"
+#include "io/memory.h"
+
+namespace tenfold::io {
+
+/// A regular file. Reads are system calls, so they neither grow the resident set nor crash if the
+/// file shrinks; only `view` and `map_private` map it.
+///
+/// It holds its descriptor, and so outlives being renamed or replaced, unless descriptors are
+/// scarce. Then it opens the path again for each use, and fails if another file is there.
+class File final : public ByteSource {
+ public:
+  explicit File(const std::filesystem::path& path);
+  /// Takes over an open file. `name` is for messages.
+  File(Descriptor descriptor, std::filesystem::path name);
+
+  /// The file whose bytes `source` is, untransformed; null if there is none.
+  static const File* holding(const ByteSource& source);
+
+  std::uint64_t size() const override { return static_cast<std::uint64_t>(status_.st_size); }
+  std::optional<Buffer> view() const override;
+  std::string name() const override { return name_.native(); }
+  const std::filesystem::path& absolute_path() const { return absolute_; }
+
+  /// A new copy-on-write mapping of a range that is not empty; nothing if it cannot be mapped.
+  std::optional<Block> map_private(std::uint64_t offset, std::uint64_t size) const;
+
+  void prefetch(std::uint64_t offset, std::uint64_t size) const;
+  /// Drops the pages that lie wholly in the range. Private mappings are left alone.
+  void evict(std::uint64_t offset, std::uint64_t size) const;
+
+ private:
+  void do_read(std::uint64_t offset, std::span<std::byte> out) const override;
+  /// The held descriptor, or one newly opened into `spare`.
+  int descriptor(Descriptor& spare) const;
+  std::optional<Block> map(std::uint64_t offset, std::uint64_t size, int protection,
+                           int flags) const;
+
+  std::filesystem::path name_;
+  std::filesystem::path absolute_;
+  Descriptor held_;
+  struct stat status_{};
+  mutable std::mutex mutex_;
+  mutable std::optional<Block> mapping_;
+};
+
+}  // namespace tenfold::io

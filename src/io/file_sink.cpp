@@ -1,0 +1,143 @@
+#include "io/file_sink.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <random>
+
+#include "core/fail.h"
+#include "io/file.h"
+
+namespace tenfold::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path folder_of(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+fs::path unused_name_beside(const fs::path& target) {
+  std::random_device random;
+  return target.parent_path() / fmt::format(".tenfold-{:08x}{:08x}.partial", random(), random());
+}
+
+/// The path by which a nameless file can be given a name.
+std::string handle_of(const Descriptor& descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor.get());
+}
+
+}  // namespace
+
+FileSink::FileSink(fs::path target) : target_(std::move(target)) {
+  struct stat old{};
+  const bool replaces = ::stat(target_.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) {
+    throw Error(ErrorKind::io, "cannot write there: it is not a regular file")
+        .in_file(target_.native());
+  }
+  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  descriptor_ =
+      Descriptor(::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+  if (!descriptor_ || ::access(handle_of(descriptor_).c_str(), F_OK) != 0) {
+    const fs::path hidden = unused_name_beside(target_);
+    descriptor_ = Descriptor(::open(hidden.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
+    if (!descriptor_) fail_system("create a file in its folder", target_);
+    hidden_ = hidden;
+  }
+  if (replaces) ::fchmod(descriptor_.get(), mode);
+}
+
+FileSink::~FileSink() {
+  if (!hidden_.empty() && !keep_hidden_) ::unlink(hidden_.c_str());
+}
+
+void FileSink::reserve(std::uint64_t size) {
+  constexpr std::uint64_t worthwhile = 1 << 20;
+  if (size < worthwhile) return;
+  // A file system without fallocate does without; a full one is better found out now.
+  if (::fallocate(descriptor_.get(), 0, 0, static_cast<off_t>(size)) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+    fail_system("write it", target_);
+  }
+}
+
+void FileSink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const auto count =
+        ::pwrite(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_system("write it", target_);
+    offset += static_cast<std::uint64_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
+
+void FileSink::finish(bool sync) {
+  flush();
+  if (sync && ::fsync(descriptor_.get()) != 0) fail_system("sync it", target_);
+  if (!may_hold(descriptor_)) hidden_name();
+  if (hidden_.empty()) return;
+  // Network file systems report failed writes when a descriptor is closed.
+  if (::close(descriptor_.release()) != 0) fail_system("write it", target_);
+}
+
+bool FileSink::link_as(const fs::path& path) const {
+  const std::string from = hidden_.empty() ? handle_of(descriptor_) : hidden_.native();
+  return ::linkat(AT_FDCWD, from.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+std::string FileSink::hidden_name() {
+  if (hidden_.empty()) {
+    const fs::path hidden = unused_name_beside(target_);
+    if (!link_as(hidden)) fail_system("create a file in its folder", target_);
+    hidden_ = hidden;
+  }
+  return hidden_.filename();
+}
+
+void FileSink::publish(bool overwrite) {
+  if (link_as(target_)) return;
+  // Either the name is taken, or the file system has no hard links.
+  if (!overwrite && name_exists(target_)) fail_exists(target_);
+  hidden_name();
+  const fs::path second = unused_name_beside(target_);
+  const bool linked = keep_hidden_ && link_as(second);
+  if (::rename((linked ? second : hidden_).c_str(), target_.c_str()) != 0) {
+    fail_system("replace it", target_);
+  }
+  if (!linked) hidden_.clear();
+}
+
+SourcePtr FileSink::read_back() {
+  flush();
+  return std::make_shared<File>(std::move(descriptor_), target_);
+}
+
+bool name_exists(const fs::path& path) {
+  struct stat status{};
+  return ::lstat(path.c_str(), &status) == 0;
+}
+
+bool is_hidden_name(std::string_view name) {
+  return name.starts_with(".tenfold-") && name.ends_with(".partial");
+}
+
+void remove_file(const fs::path& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("remove it", path);
+}
+
+void fail_exists(const fs::path& path) {
+  throw Error(ErrorKind::file_exists, "it exists already; pass --force to replace it")
+      .in_file(path.native());
+}
+
+void sync_folder_of(const fs::path& file) {
+  const Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // Some file systems have nothing to sync in a folder, and say so with EINVAL.
+  if (folder && ::fsync(folder.get()) != 0 && errno != EINVAL) fail_system("sync its folder", file);
+}
+
+}  // namespace tenfold::io

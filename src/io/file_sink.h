@@ -1,0 +1,60 @@
+#pragma once
+
+#include <tenfold/byte_source.h>
+
+#include <filesystem>
+#include <string>
+
+#include "io/descriptor.h"
+#include "io/sink.h"
+
+namespace tenfold::io {
+
+/// A file that is written out of sight, beside its target, and appears there only on `publish`.
+/// Where the file system allows, it has no name until then, so not even a kill leaves it behind.
+class FileSink final : public Sink {
+ public:
+  /// A new file respects the umask; one that replaces another takes its permissions.
+  explicit FileSink(std::filesystem::path target);
+  ~FileSink() override;
+
+  void reserve(std::uint64_t size) override;
+
+  /// Ends writing. With `sync`, the bytes are on the disk when this returns.
+  void finish(bool sync);
+  /// Gives the finished file a hidden name in the target's folder, and returns that name. The name
+  /// goes when the sink does, unless `keep_hidden_name` says that something relies on it.
+  std::string hidden_name();
+  void keep_hidden_name(bool keep) { keep_hidden_ = keep; }
+  /// Moves the finished file to the target in one step.
+  void publish(bool overwrite);
+
+  /// Ends writing and gives the bytes back as a source. The file never appears.
+  SourcePtr read_back();
+
+  const std::filesystem::path& target() const { return target_; }
+
+ private:
+  void store(std::uint64_t offset, std::span<const std::byte> bytes) override;
+  bool link_as(const std::filesystem::path& path) const;
+
+  std::filesystem::path target_;
+  std::filesystem::path hidden_;
+  Descriptor descriptor_;
+  bool keep_hidden_ = false;
+};
+
+/// Whether anything has this name, even a link that leads nowhere.
+bool name_exists(const std::filesystem::path& path);
+
+/// Whether this is a name that `FileSink::hidden_name` gives.
+bool is_hidden_name(std::string_view name);
+
+void remove_file(const std::filesystem::path& path);
+
+[[noreturn]] void fail_exists(const std::filesystem::path& path);
+
+/// Puts the names in a file's folder on the disk.
+void sync_folder_of(const std::filesystem::path& file);
+
+}  // namespace tenfold::io

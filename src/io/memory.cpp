@@ -1,0 +1,72 @@
+#include "io/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <new>
+
+#include "core/checked.h"
+
+namespace tenfold::io {
+namespace {
+
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t huge_page = 2 << 20;
+constexpr std::size_t large = 64 << 10;
+
+/// `size` bytes that start on a huge page.
+Block map_arena(std::size_t size) {
+  const std::size_t mapped = checked_add(align_up(size, huge_page), huge_page);
+  void* address =
+      ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) throw std::bad_alloc();
+  const Block mapping = adopt_mapping(address, mapped);
+  std::size_t space = mapped;
+  std::align(huge_page, size, address, space);
+  ::madvise(address, size, MADV_HUGEPAGE);  // Only a hint: it fails where there are no huge pages.
+  return {{mapping.data, static_cast<std::byte*>(address)}, size};
+}
+
+}  // namespace
+
+std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+Block adopt_mapping(void* address, std::size_t size) {
+  return {{static_cast<std::byte*>(address), [size](std::byte* start) { ::munmap(start, size); }},
+          size};
+}
+
+Block allocate(std::size_t size) {
+  std::size_t space = checked_add(size, cache_line);
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): one allocation holds the count and the bytes.
+  const auto owner = std::make_shared_for_overwrite<std::byte[]>(space);
+  void* start = owner.get();
+  return {{owner, static_cast<std::byte*>(std::align(cache_line, size, start, space))}, size};
+}
+
+std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes) {
+  const std::size_t page = page_size();
+  std::uint64_t total = 0;
+  for (const auto size : sizes)
+    total = checked_add(total, size >= large ? align_up(size, page) : 0);
+  const Block arena = total >= huge_page ? map_arena(total) : Block{};
+
+  std::vector<Block> blocks;
+  blocks.reserve(sizes.size());
+  std::byte* next = arena.data.get();
+  for (const auto size : sizes) {
+    if (size < large || !arena.data) {
+      blocks.push_back(allocate(size));
+      continue;
+    }
+    const std::size_t pages = align_up(size, page);
+    const auto release = [share = arena.data, pages](std::byte* start) {
+      ::madvise(start, pages, MADV_DONTNEED);
+    };
+    blocks.push_back({{next, release}, size});
+    next += pages;
+  }
+  return blocks;
+}
+
+}  // namespace tenfold::io

@@ -1,0 +1,102 @@
+#include "io/read.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/checked.h"
+#include "io/memory.h"
+
+namespace tenfold::io {
+namespace {
+
+template <class Body>
+void naming(const Input& input, Body body) {
+  if (input.tensor) {
+    in_tensor(*input.tensor, body);
+  } else {
+    body();
+  }
+}
+
+struct Segment {
+  std::size_t input;
+  std::uint64_t begin;
+  std::uint64_t end;
+};
+
+/// Cuts the inputs into segments, and groups small neighbours so that each task is worth taking.
+std::vector<std::vector<Segment>> plan_tasks(std::span<const Input> inputs) {
+  // Two threads that touch one huge page first would both clear it.
+  constexpr std::uint64_t shortest_segment = 4 << 20;
+  std::vector<std::vector<Segment>> tasks;
+  std::uint64_t in_task = base_chunk_size;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const ByteSource& source = *inputs[i].source;
+    const std::uint64_t size = source.size();
+    const std::uint64_t step =
+        source.access().sequential ? size : align_up(shortest_segment, chunk_size(source));
+    std::uint64_t begin = 0;
+    do {
+      const std::uint64_t length = std::min(step, size - begin);
+      if (in_task >= base_chunk_size) {
+        tasks.emplace_back();
+        in_task = 0;
+      }
+      tasks.back().push_back({i, begin, begin + length});
+      in_task += length;
+      begin += length;
+    } while (begin < size);
+  }
+  return tasks;
+}
+
+}  // namespace
+
+void Input::read(std::uint64_t offset, std::span<std::byte> out) const {
+  naming(*this, [&] { source->read(offset, out); });
+}
+
+void Input::check() const {
+  naming(*this, [&] { source->check(); });
+}
+
+std::uint64_t chunk_size(const ByteSource& source) {
+  return align_up(std::clamp<std::uint64_t>(source.access().granularity, 1, 16 << 20),
+                  base_chunk_size);
+}
+
+void read_chunks(const ByteSource& source,
+                 const std::function<void(std::span<const std::byte>)>& consume) {
+  const Block block = allocate(std::min(chunk_size(source), source.size()));
+  for (std::uint64_t offset = 0; offset < source.size(); offset += block.size) {
+    const auto chunk = block.bytes().first(std::min(block.size, source.size() - offset));
+    source.read(offset, chunk);
+    consume(chunk);
+  }
+  source.check();
+}
+
+void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte>> outputs,
+              const Execution& execution) {
+  std::uint64_t total = 0;
+  for (const auto output : outputs) total += output.size();
+  const auto tasks = plan_tasks(inputs);
+  Job job(execution, total);
+  job.for_each(tasks.size(), [&](std::size_t task) {
+    std::uint64_t unreported = 0;
+    for (const auto [index, begin, end] : tasks[task]) {
+      const std::uint64_t step = chunk_size(*inputs[index].source);
+      for (std::uint64_t offset = begin; offset < end; offset += step) {
+        if (unreported >= base_chunk_size) job.advance(std::exchange(unreported, 0));
+        const auto chunk = outputs[index].subspan(offset, std::min(step, end - offset));
+        inputs[index].read(offset, chunk);
+        unreported += chunk.size();
+      }
+      if (end == outputs[index].size()) inputs[index].check();
+    }
+    job.advance(unreported);
+  });
+  job.report();
+}
+
+}  // namespace tenfold::io

@@ -1,0 +1,41 @@
+/// Reading whole sources. Each of these checks a source's checksum once it has read it all.
+#pragma once
+
+#include <tenfold/byte_source.h>
+#include <tenfold/execution.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "io/job.h"
+
+namespace tenfold::io {
+
+/// A source to read, and the tensor to name if that fails.
+struct Input {
+  SourcePtr source;
+  std::optional<std::string_view> tensor{};
+
+  void read(std::uint64_t offset, std::span<std::byte> out) const;
+  void check() const;
+};
+
+constexpr std::uint64_t base_chunk_size = 1 << 20;
+
+/// How much of `source` to read at once: a multiple of `base_chunk_size`, at most 16 MiB.
+std::uint64_t chunk_size(const ByteSource& source);
+
+/// Hands `source` to `consume` chunk by chunk, on this thread.
+void read_chunks(const ByteSource& source,
+                 const std::function<void(std::span<const std::byte>)>& consume);
+
+/// Fills each output from its input, in parallel.
+void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte>> outputs,
+              const Execution& execution);
+
+}  // namespace tenfold::io

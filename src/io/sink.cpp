@@ -1,0 +1,73 @@
+#include "io/sink.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "io/stream.h"
+
+namespace tenfold::io {
+namespace {
+
+/// From this size on, a system call costs less than a copy.
+constexpr std::size_t large_write = 64 << 10;
+constexpr std::size_t most_pending = 1 << 20;
+
+}  // namespace
+
+void Sink::write(std::span<const std::byte> bytes) {
+  if (bytes.size() >= large_write) {
+    flush();
+    store(stored_, bytes);
+    stored_ += bytes.size();
+    return;
+  }
+  if (pending_.size() + bytes.size() > most_pending) flush();
+  pending_ += as_text(bytes);
+}
+
+void Sink::write(std::string_view bytes) { write(bytes_of(bytes)); }
+
+void Sink::write(std::span<const Input> inputs, Job& job) {
+  stream(inputs, {.chunk = [&](auto bytes, auto) { write(bytes); }}, job);
+}
+
+void Sink::pad_to(std::uint64_t offset) {
+  const std::uint64_t gap = offset - position();
+  if (gap < large_write / 4) {
+    pending_.append(gap, '\0');
+  } else {
+    flush();
+    stored_ = offset;
+  }
+}
+
+void Sink::patch(std::uint64_t offset, std::string_view bytes) {
+  if (offset >= stored_) {
+    pending_.replace(offset - stored_, bytes.size(), bytes);
+  } else {
+    store(offset, bytes_of(bytes));
+  }
+}
+
+void Sink::flush() {
+  if (pending_.empty()) return;
+  store(stored_, bytes_of(pending_));
+  stored_ += pending_.size();
+  pending_.clear();
+}
+
+Buffer MemorySink::take() {
+  flush();
+  return Buffer(std::move(bytes_));
+}
+
+void MemorySink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
+  if (offset < bytes_.size()) {
+    std::ranges::copy(bytes, bytes_.data() + offset);
+  } else {
+    bytes_.resize(offset);
+    bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+  }
+}
+
+}  // namespace tenfold::io

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <tenfold/buffer.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/job.h"
+#include "io/read.h"
+
+namespace tenfold::io {
+
+/// Where a file's bytes go, front to back. Small writes are gathered into large ones.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  std::uint64_t position() const { return stored_ + pending_.size(); }
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view bytes);
+  /// Streams the inputs in, one after another.
+  void write(std::span<const Input> inputs, Job& job);
+  /// Zeros up to `offset`. Something must be written after them.
+  void pad_to(std::uint64_t offset);
+  /// Changes bytes that one earlier `write` gave.
+  void patch(std::uint64_t offset, std::string_view bytes);
+  void flush();
+
+  /// A hint that the file will have this size.
+  virtual void reserve(std::uint64_t size) = 0;
+
+ protected:
+  /// Any gap before `offset` reads as zeros.
+  virtual void store(std::uint64_t offset, std::span<const std::byte> bytes) = 0;
+
+ private:
+  std::uint64_t stored_ = 0;
+  std::string pending_;
+};
+
+class MemorySink final : public Sink {
+ public:
+  void reserve(std::uint64_t size) override { bytes_.reserve(size); }
+  Buffer take();
+
+ private:
+  void store(std::uint64_t offset, std::span<const std::byte> bytes) override;
+
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace tenfold::io

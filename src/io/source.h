@@ -1,0 +1,82 @@
+/// Sources over sources, and ways to read them.
+#pragma once
+
+#include <tenfold/byte_source.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tenfold::io {
+
+/// A range of `source`. Reading a range does not check the whole, so it has no checksum.
+SourcePtr subrange(SourcePtr source, std::uint64_t offset, std::uint64_t size);
+
+/// The data that follows a header. The checksum of `source` covers it.
+SourcePtr skip_header(SourcePtr source, std::uint64_t header_size, std::uint64_t size);
+
+/// The bytes of a source that is plain memory. Unlike `view`, this never maps a file.
+std::optional<Buffer> in_memory(const ByteSource& source);
+
+/// A range in memory: shared if the source is memory, otherwise read.
+Buffer fetch(const ByteSource& source, std::uint64_t offset, std::uint64_t size);
+
+/// For each source, the position of the first that is the same bytes of the same storage.
+std::vector<std::size_t> first_of_same_storage(std::span<const SourcePtr> sources);
+
+/// A source that by default answers every question as the one under it does.
+class Adapter : public ByteSource {
+ public:
+  explicit Adapter(SourcePtr inner) : inner_(std::move(inner)) {}
+
+  std::uint64_t size() const override { return inner_->size(); }
+  std::optional<Buffer> view() const override { return inner_->view(); }
+  bool has_checksum() const override { return inner_->has_checksum(); }
+  void check() const override {
+    if (has_checksum()) inner_->check();
+  }
+  Access access() const override { return inner_->access(); }
+  Identity identity() const override { return inner_->identity(); }
+  std::string name() const override { return inner_->name(); }
+
+  const SourcePtr& inner() const { return inner_; }
+
+ protected:
+  void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
+    inner_->read(offset, out);
+  }
+
+ private:
+  SourcePtr inner_;
+};
+
+/// Bytes computed from another source, in blocks of a fixed size. Readers may ask for any range.
+class Transform : public Adapter {
+ public:
+  /// `step` tells this computation from every other; see `Identity::steps`.
+  Transform(SourcePtr inner, std::string step, std::uint64_t size, std::uint64_t block_size)
+      : Adapter(std::move(inner)), step_(std::move(step)), size_(size), block_size_(block_size) {}
+
+  std::uint64_t size() const final { return size_; }
+  std::optional<Buffer> view() const final { return std::nullopt; }
+  Access access() const override;
+  Identity identity() const final;
+
+ protected:
+  /// `offset` starts a block, and `out` ends with a block or with the source.
+  virtual void compute(std::uint64_t offset, std::span<std::byte> out) const = 0;
+
+  /// How many bytes of the inner source to take at once: few enough to stay in cache, if it allows.
+  std::uint64_t tile_size() const;
+
+ private:
+  void do_read(std::uint64_t offset, std::span<std::byte> out) const final;
+
+  std::string step_;
+  std::uint64_t size_;
+  std::uint64_t block_size_;
+};
+
+}  // namespace tenfold::io

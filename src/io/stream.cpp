@@ -1,0 +1,179 @@
+#include "io/stream.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+
+#include "core/fail.h"
+#include "io/memory.h"
+#include "io/source.h"
+
+namespace tenfold::io {
+namespace {
+
+constexpr std::uint64_t memory_budget = 32 << 20;
+
+struct Piece {
+  std::size_t input;
+  std::uint64_t offset;
+  std::uint64_t size;
+  std::span<const std::byte> bytes{};
+  std::vector<std::string> encoded{};
+};
+
+/// A chunk of a large input, or several small inputs.
+struct Batch {
+  std::vector<Piece> pieces;
+  std::uint64_t size = 0;
+  Block storage;
+  /// What stopped the piece after the last of `pieces`.
+  std::exception_ptr failure;
+  bool ready = false;
+};
+
+/// A ring of batches. Each thread consumes the oldest batch if it can and otherwise fills a new
+/// one, so the stage that is the bottleneck never waits for a thread to wake.
+class Pipeline {
+ public:
+  Pipeline(std::span<const Input> inputs, const Stages& stages, Job& job)
+      : inputs_(inputs), stages_(stages), job_(job) {
+    std::uint64_t largest = base_chunk_size;
+    for (const auto& input : inputs) largest = std::max(largest, chunk_size(*input.source));
+    ring_.resize(std::min<std::uint64_t>(2 * job.threads() - 1, memory_budget / largest));
+  }
+
+  unsigned threads() const { return std::min(job_.threads(), static_cast<unsigned>(ring_.size())); }
+
+  void work() {
+    std::unique_lock lock(mutex_);
+    while (next_input_ < inputs_.size() || consumed_ < claimed_) {
+      if (Batch& oldest = at(consumed_); oldest.ready && !consuming_) {
+        consuming_ = true;
+        lock.unlock();
+        consume(oldest);
+        lock.lock();
+        consuming_ = oldest.ready = false;
+        ++consumed_;
+        changed_.notify_all();
+      } else if (can_claim()) {
+        Batch& batch = claim();
+        lock.unlock();
+        fill(batch);
+        lock.lock();
+        batch.ready = true;
+        changed_.notify_all();
+      } else {
+        changed_.wait_for(lock, std::chrono::milliseconds(20));
+      }
+      lock.unlock();
+      Job::poll();
+      lock.lock();
+    }
+  }
+
+ private:
+  Batch& at(std::size_t number) { return ring_[number % ring_.size()]; }
+
+  bool can_claim() {
+    if (next_input_ == inputs_.size() || claimed_ - consumed_ == ring_.size()) return false;
+    const bool last_is_filling = consumed_ < claimed_ && !at(claimed_ - 1).ready;
+    return !(last_is_filling && next_offset_ != 0 &&
+             inputs_[next_input_].source->access().sequential);
+  }
+
+  Batch& claim() {
+    Batch& batch = at(claimed_++);
+    batch.pieces.clear();
+    batch.size = 0;
+    constexpr std::size_t most_pieces = 1024;
+    while (next_input_ < inputs_.size() && batch.pieces.size() < most_pieces) {
+      const ByteSource& source = *inputs_[next_input_].source;
+      const std::uint64_t size = std::min(chunk_size(source), source.size() - next_offset_);
+      if (!batch.pieces.empty() && batch.size + size > base_chunk_size) break;
+      batch.pieces.push_back({next_input_, next_offset_, size});
+      batch.size += size;
+      next_offset_ += size;
+      if (next_offset_ == source.size()) {
+        ++next_input_;
+        next_offset_ = 0;
+      }
+    }
+    return batch;
+  }
+
+  void fill(Batch& batch) {
+    std::uint64_t used = 0;
+    for (std::size_t i = 0; i < batch.pieces.size(); ++i) {
+      try {
+        fill_piece(batch.pieces[i], batch, used);
+      } catch (const Error&) {
+        batch.failure = std::current_exception();
+        batch.pieces.erase(batch.pieces.begin() + static_cast<std::ptrdiff_t>(i),
+                           batch.pieces.end());
+        return;
+      }
+      used += batch.pieces[i].size;
+    }
+  }
+
+  void fill_piece(Piece& piece, Batch& batch, std::uint64_t used) {
+    const Input& input = inputs_[piece.input];
+    if (const auto memory = in_memory(*input.source)) {
+      piece.bytes = memory->bytes().subspan(piece.offset, piece.size);
+    } else {
+      if (batch.storage.size < batch.size) batch.storage = allocate(batch.size);
+      const auto out = batch.storage.bytes().subspan(used, piece.size);
+      input.read(piece.offset, out);
+      piece.bytes = out;
+    }
+    if (is_last(piece)) input.check();
+    for (std::uint64_t at = 0; stages_.encode && at < piece.size; at += base_chunk_size) {
+      piece.encoded.push_back(stages_.encode(run_of(piece, at)));
+    }
+  }
+
+  void consume(const Batch& batch) {
+    for (const Piece& piece : batch.pieces) {
+      if (stages_.begin && piece.offset == 0) stages_.begin(piece.input);
+      for (std::uint64_t at = 0; stages_.chunk && at < piece.size; at += base_chunk_size) {
+        stages_.chunk(run_of(piece, at),
+                      stages_.encode ? std::string_view(piece.encoded[at / base_chunk_size]) : "");
+      }
+      if (stages_.end && is_last(piece)) stages_.end(piece.input);
+    }
+    if (batch.failure) std::rethrow_exception(batch.failure);
+    job_.advance(batch.size);
+  }
+
+  bool is_last(const Piece& piece) const {
+    return piece.offset + piece.size == inputs_[piece.input].source->size();
+  }
+
+  static std::span<const std::byte> run_of(const Piece& piece, std::uint64_t at) {
+    return piece.bytes.subspan(at, std::min(base_chunk_size, piece.size - at));
+  }
+
+  std::span<const Input> inputs_;
+  const Stages& stages_;
+  Job& job_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Batch> ring_;
+  std::size_t claimed_ = 0;
+  std::size_t consumed_ = 0;
+  bool consuming_ = false;
+  std::size_t next_input_ = 0;
+  std::uint64_t next_offset_ = 0;
+};
+
+}  // namespace
+
+void stream(std::span<const Input> inputs, const Stages& stages, Job& job) {
+  Pipeline pipeline(inputs, stages, job);
+  job.run(pipeline.threads(), [&] { pipeline.work(); });
+}
+
+}  // namespace tenfold::io

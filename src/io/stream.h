@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "io/job.h"
+#include "io/read.h"
+
+namespace tenfold::io {
+
+/// What `stream` does with the inputs. Any of these may be left out.
+struct Stages {
+  /// Runs on many threads at once, on consecutive runs of `base_chunk_size` bytes of an input, so
+  /// that what it makes does not depend on the thread count.
+  std::function<std::string(std::span<const std::byte> bytes)> encode{};
+
+  /// These run one at a time and in order, though not always on one thread.
+  std::function<void(std::size_t input)> begin{};
+  std::function<void(std::span<const std::byte> bytes, std::string_view encoded)> chunk{};
+  std::function<void(std::size_t input)> end{};
+};
+
+/// Passes the inputs through the stages in bounded memory, reading ahead on the job's threads.
+/// Checksums are checked before `end`. Of several faults, the earliest is thrown.
+void stream(std::span<const Input> inputs, const Stages& stages, Job& job);
+
+}  // namespace tenfold::io

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <tenfold/dtype.h>
+#include <tenfold/error.h>
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace tenfold::kernels {
+
+struct CastFault {
+  std::size_t index;
+  CastReason reason;
+};
+
+/// Casts between numeric types, and stops at the first element that `casting` does not allow.
+/// The spans need no alignment; an element under eight bits takes the low bits of a byte.
+std::optional<CastFault> cast(DType from, std::span<const std::byte> in, DType to,
+                              std::span<std::byte> out, Casting casting);
+
+/// One numeric element as text that reads back to the same value.
+std::string format_element(DType dtype, const std::byte* element);
+
+}  // namespace tenfold::kernels

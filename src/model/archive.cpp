@@ -1,0 +1,61 @@
+#include <tenfold/archive.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "core/fail.h"
+
+namespace tenfold {
+
+std::size_t Archive::slot_of(std::string_view name) const {
+  const std::size_t mask = slots_.size() - 1;
+  std::size_t slot = std::hash<std::string_view>()(name) & mask;
+  while (slots_[slot] != 0 && entries_[slots_[slot] - 1].name != name) slot = (slot + 1) & mask;
+  return slot;
+}
+
+void Archive::rebuild_slots() {
+  slots_.assign(std::bit_ceil(4 * entries_.size() + 16), 0);
+  for (std::uint32_t i = 0; i < entries_.size(); ++i) slots_[slot_of(entries_[i].name)] = i + 1;
+}
+
+std::size_t Archive::position_of(std::string_view name) const {
+  if (const std::uint32_t slot = slots_.empty() ? 0 : slots_[slot_of(name)]; slot != 0)
+    return slot - 1;
+  throw Error(ErrorKind::tensor_not_found, "there is no such tensor").in_tensor(name);
+}
+
+void Archive::add(std::string name, Tensor tensor) {
+  if (2 * entries_.size() >= slots_.size()) rebuild_slots();
+  std::uint32_t& slot = slots_[slot_of(name)];
+  if (slot != 0) throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);
+  entries_.push_back({std::move(name), std::move(tensor)});
+  slot = static_cast<std::uint32_t>(entries_.size());
+}
+
+void Archive::replace(std::string_view name, Tensor tensor) {
+  entries_[position_of(name)].tensor = std::move(tensor);
+}
+
+void Archive::remove(std::string_view name) {
+  entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(position_of(name)));
+  rebuild_slots();
+}
+
+void Archive::remove_if(const std::function<bool(const Entry&)>& unwanted) {
+  std::vector<Entry> kept;
+  std::ranges::remove_copy_if(entries_, std::back_inserter(kept), unwanted);
+  entries_ = std::move(kept);
+  rebuild_slots();
+}
+
+const Tensor& Archive::at(std::string_view name) const {
+  return entries_[position_of(name)].tensor;
+}
+
+const Tensor* Archive::find(std::string_view name) const {
+  const std::uint32_t slot = slots_.empty() ? 0 : slots_[slot_of(name)];
+  return slot == 0 ? nullptr : &entries_[slot - 1].tensor;
+}
+
+}  // namespace tenfold

@@ -1,0 +1,137 @@
+#include <tenfold/tensor.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/checked.h"
+#include "core/shape.h"
+#include "core/text.h"
+#include "io/file.h"
+#include "io/read.h"
+#include "io/source.h"
+#include "model/layout.h"
+
+namespace tenfold {
+namespace {
+
+std::vector<Part> only(Part part) {
+  std::vector<Part> parts;
+  parts.push_back(std::move(part));
+  return parts;
+}
+
+const ByteSource& raw_source(const Tensor& tensor, std::string_view action) {
+  if (tensor.dtype() == DType::string) {
+    fail(ErrorKind::unsupported, "cannot {} a string tensor as bytes; call strings()", action);
+  }
+  return *dense_part(tensor, action).source;
+}
+
+/// Gives a hint about the range of a file that each part is made from.
+void advise(const Tensor& tensor, void (io::File::*hint)(std::uint64_t, std::uint64_t) const) {
+  for (const Part& part : tensor.parts()) {
+    for (const ByteSource* source = part.source.get(); source != nullptr;) {
+      if (const auto* file = io::File::holding(*source)) {
+        (file->*hint)(source->identity().offset, source->size());
+        break;
+      }
+      const auto* adapter = dynamic_cast<const io::Adapter*>(source);
+      source = adapter != nullptr ? adapter->inner().get() : nullptr;
+    }
+  }
+}
+
+}  // namespace
+
+struct Tensor::Data {
+  DType dtype;
+  std::uint64_t size;
+  Shape shape;
+  std::string layout;
+  std::vector<Part> parts;
+  Attributes attributes;
+};
+
+Tensor::Tensor(DType dtype, Shape shape, Buffer data)
+    : Tensor(std::move(shape), Part{.dtype = dtype, .source = make_source(std::move(data))}) {}
+
+Tensor::Tensor(Shape shape, Part data, Attributes attributes) {
+  const DType dtype = data.dtype;
+  *this = {dtype, std::move(shape), std::string(dense_layout), only(std::move(data)),
+           std::move(attributes)};
+}
+
+Tensor::Tensor(DType dtype, Shape shape, std::string layout, std::vector<Part> parts,
+               Attributes attributes)
+    : data_(std::make_shared<Data>(Data{dtype, element_count(shape), std::move(shape),
+                                        std::move(layout), std::move(parts),
+                                        std::move(attributes)})) {
+  check_layout(*this);
+}
+
+DType Tensor::dtype() const { return data_->dtype; }
+const Shape& Tensor::shape() const { return data_->shape; }
+std::uint64_t Tensor::size() const { return data_->size; }
+const std::string& Tensor::layout() const { return data_->layout; }
+const Attributes& Tensor::attributes() const { return data_->attributes; }
+std::span<const Part> Tensor::parts() const { return data_->parts; }
+
+std::uint64_t Tensor::nbytes() const {
+  std::uint64_t total = 0;
+  for (const Part& part : parts()) total = checked_add(total, part.source->size());
+  return total;
+}
+
+const Part& Tensor::part(std::string_view name) const {
+  const auto found = std::ranges::find(data_->parts, name, &Part::name);
+  if (found == data_->parts.end())
+    fail(ErrorKind::invalid_argument, "there is no part {}", quote(name));
+  return *found;
+}
+
+bool Tensor::is_tied_to(const Tensor& other) const {
+  const auto same = [](const Part& a, const Part& b) {
+    return a.name == b.name && a.dtype == b.dtype && (!a.opaque || *a.opaque == *b.opaque) &&
+           a.source->size() == b.source->size() && a.source->identity() == b.source->identity();
+  };
+  return nbytes() != 0 && shape() == other.shape() && layout() == other.layout() &&
+         attributes() == other.attributes() && std::ranges::equal(parts(), other.parts(), same);
+}
+
+std::optional<Location> Tensor::location() const {
+  if (!is_dense(*this) || dtype() == DType::string) return std::nullopt;
+  const ByteSource& source = *parts()[0].source;
+  const auto* file = io::File::holding(source);
+  if (file == nullptr) return std::nullopt;
+  return Location{file->absolute_path(), source.identity().offset, source.size()};
+}
+
+void Tensor::prefetch() const { advise(*this, &io::File::prefetch); }
+void Tensor::evict() const { advise(*this, &io::File::evict); }
+
+void Tensor::require_dtype(DType dtype) const {
+  if (dtype != this->dtype()) {
+    fail(ErrorKind::invalid_argument,
+         "the tensor holds {}, not {}; cast it with astype or to_vector", to_string(this->dtype()),
+         to_string(dtype));
+  }
+}
+
+Buffer Tensor::bytes() const {
+  const ByteSource& source = raw_source(*this, "view");
+  if (source.size() == 0) return {};
+  if (auto view = source.view()) return *std::move(view);
+  fail(ErrorKind::unsupported,
+       "cannot view the tensor without a copy, since it is not stored as it reads; use read_into "
+       "or to_vector");
+}
+
+void Tensor::read_into(std::span<std::byte> out, const Execution& execution) const {
+  if (const auto size = raw_source(*this, "read").size(); out.size() != size) {
+    fail(ErrorKind::invalid_argument, "the tensor has {} bytes, but there is room for {}", size,
+         out.size());
+  }
+  io::read_all(std::array{io::Input{parts()[0].source}}, std::array{out}, execution);
+}
+
+}  // namespace tenfold

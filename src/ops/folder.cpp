@@ -1,0 +1,50 @@
+#include "ops/folder.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "formats/table.h"
+#include "io/file_sink.h"
+#include "ops/index_json.h"
+
+namespace tenfold::ops {
+
+namespace fs = std::filesystem;
+
+fs::path model_in_folder(const fs::path& folder) {
+  for (const formats::Format& format : formats::all()) {
+    for (const std::string_view name : format.model_names) {
+      if (fs::path file = folder / name;
+          io::name_exists(file) || io::name_exists(file += index_suffix))
+        return file;
+    }
+  }
+  std::vector<std::string> indexes;
+  std::vector<std::string> files;
+  std::error_code status;
+  for (const auto& entry : fs::directory_iterator(folder, status)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.')) continue;
+    if (name.ends_with(index_suffix)) indexes.push_back(name);
+    if (formats::by_extension(name) != nullptr) files.push_back(name);
+  }
+  if (status) fail(ErrorKind::io, "cannot list it: {}", status.message());
+
+  std::vector<std::string>& candidates = indexes.empty() ? files : indexes;
+  std::ranges::sort(candidates);
+  if (candidates.empty()) fail(ErrorKind::file_not_found, "the folder holds no tensor file");
+  if (std::ranges::all_of(candidates, has_shard_name)) {
+    fail(ErrorKind::file_not_found, "the folder holds shards ({}) but not their {}",
+         quote_some(candidates), index_suffix);
+  }
+  if (candidates.size() > 1) {
+    fail(ErrorKind::invalid_argument, "the folder holds several tensor files; name one of {}",
+         quote_some(candidates));
+  }
+  return folder / candidates[0];
+}
+
+}  // namespace tenfold::ops

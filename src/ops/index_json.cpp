@@ -1,0 +1,65 @@
+#include "ops/index_json.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "codecs/json.h"
+#include "core/fail.h"
+#include "core/text.h"
+
+namespace tenfold::ops {
+namespace {
+
+const Value::Map* find_object(const Value& root, std::string_view key) {
+  const Value::Map* found = nullptr;
+  for (const auto& [name, value] : root.as_map()) {
+    if (name.as_string() != key || value.kind() != Value::Kind::map) continue;
+    if (found != nullptr) reject("the index has {} twice", key);
+    found = &value.as_map();
+  }
+  return found;
+}
+
+}  // namespace
+
+IndexJson read_index(const formats::InputFile& file) {
+  const Buffer bytes = file.read_header(*file.source(), 0, file.source()->size());
+  const Value root = codecs::parse_json(as_text(bytes.bytes()), file.limits().max_nesting);
+  const auto* weight_map = find_object(root, "weight_map");
+  if (weight_map == nullptr) {
+    reject("this is JSON without a weight_map, so neither a tensor file nor an index of them: {}",
+           to_json(root).substr(0, 100));
+  }
+  IndexJson index;
+  for (const auto& [name, shard] : *weight_map) {
+    if (shard.kind() != Value::Kind::string)
+      reject("the weight_map must give a file name for {}", quote(name.as_string()));
+    index.weight_map.emplace_back(name.as_string(), shard.as_string());
+  }
+  if (const auto* metadata = find_object(root, "metadata")) {
+    for (const auto& [key, value] : *metadata) index.metadata.set(key.as_string(), value);
+  }
+  index.metadata.erase("total_size");
+  index.metadata.erase("total_parameters");
+  return index;
+}
+
+std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size) {
+  return to_json(Value::Map{{"metadata", Value::Map{{"total_size", total_size}}},
+                            {"weight_map", Value::Map(weight_map.begin(), weight_map.end())}},
+                 2) +
+         '\n';
+}
+
+std::string shard_name(const std::filesystem::path& model, std::size_t number, std::size_t count) {
+  return fmt::format("{}-{:05}-of-{:05}{}", model.stem().native(), number, count,
+                     model.extension().native());
+}
+
+bool has_shard_name(const std::filesystem::path& file) {
+  return ::fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]", file.stem().c_str(),
+                   0) == 0;
+}
+
+}  // namespace tenfold::ops

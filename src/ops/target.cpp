@@ -1,0 +1,107 @@
+#include "ops/target.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "formats/table.h"
+#include "io/file.h"
+#include "io/file_sink.h"
+#include "ops/index_json.h"
+
+namespace tenfold::ops {
+namespace {
+
+namespace fs = std::filesystem;
+using formats::Format;
+
+const Format& choose_format(const fs::path& model, const SaveOptions& options) {
+  if (!options.format.empty()) return formats::by_id(options.format);
+  if (const Format* format = formats::by_extension(model)) return *format;
+  fail(ErrorKind::invalid_argument,
+       "no format goes by this extension; pass --format with one of {}", formats::list_ids());
+}
+
+void check_options(const SaveOptions& options, const Target& target) {
+  const Format& format = *target.format;
+  if (options.align != 0 && (!std::has_single_bit(options.align) || options.align > 1 << 30)) {
+    fail(ErrorKind::invalid_argument, "the alignment must be a power of two up to 2^30, not {}",
+         options.align);
+  }
+  if ((target.needs_index || options.max_shard_size != 0) && !format.has_index) {
+    fail(ErrorKind::invalid_argument, "{} cannot be split into shards", format.id);
+  }
+  if (options.compress.empty()) return;
+  if (format.compressions.empty())
+    fail(ErrorKind::invalid_argument, "{} has no compression", format.id);
+  if (options.compress != "default" &&
+      std::ranges::count(format.compressions, options.compress) == 0) {
+    fail(ErrorKind::invalid_argument, "{} compresses with {}, not {}", format.id,
+         fmt::join(format.compressions, " or "), quote(options.compress));
+  }
+}
+
+/// An index can name any file, so only those that are named as its own shards count.
+std::set<fs::path> shards_in_index(const Target& target) {
+  std::set<fs::path> shards;
+  try {
+    const OpenOptions options;
+    const formats::InputFile index(std::make_shared<io::File>(target.index()), {}, options);
+    for (const auto& [tensor, name] : read_index(index).weight_map) {
+      const bool own = has_shard_name(name) && name.starts_with(target.model.stem().native() + '-');
+      if ((own || io::is_hidden_name(name)) && name.find('/') == std::string::npos)
+        shards.insert(target.model.parent_path() / name);
+    }
+  } catch (const Error&) {
+    return {};  // Without an index that reads, no file is known to belong to it.
+  }
+  return shards;
+}
+
+}  // namespace
+
+fs::path Target::index() const { return fs::path(model) += index_suffix; }
+
+Target resolve_target(const fs::path& path, const SaveOptions& options) {
+  return in_file(path.native(), [&] {
+    std::error_code ignored;
+    const bool is_folder =
+        !path.empty() && (!path.has_filename() || fs::is_directory(path, ignored));
+    Target target{.needs_index = !is_folder && path.native().ends_with(index_suffix)};
+    target.is_set = is_folder || target.needs_index || options.max_shard_size != 0;
+    target.model = is_folder            ? path / "model.safetensors"
+                   : target.needs_index ? path.parent_path() / path.stem().stem()
+                                        : path;
+    // A folder that is named like a file still says which format is meant.
+    target.format = &choose_format(
+        is_folder && formats::by_extension(path) != nullptr ? path : target.model, options);
+    if (is_folder) target.model.replace_extension(target.format->extensions[0]);
+    check_options(options, target);
+    return target;
+  });
+}
+
+std::vector<fs::path> existing_files(const Target& target) {
+  std::vector<fs::path> paths{target.model};
+  if (target.is_set) {
+    paths.push_back(target.index());
+    for (const fs::path& shard : shards_in_index(target)) paths.push_back(shard);
+  }
+  std::erase_if(paths, [](const fs::path& path) { return !io::name_exists(path); });
+  return paths;
+}
+
+void refuse_existing(const Target& target) {
+  if (const auto existing = existing_files(target); !existing.empty()) io::fail_exists(existing[0]);
+}
+
+void make_folder(const Target& target) {
+  std::error_code reported_when_writing;
+  if (target.is_set) fs::create_directories(target.model.parent_path(), reported_when_writing);
+}
+
+}  // namespace tenfold::ops

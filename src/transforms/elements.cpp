@@ -1,0 +1,100 @@
+#include "transforms/elements.h"
+
+#include "core/checked.h"
+#include "core/dtype.h"
+#include "io/source.h"
+#include "kernels/bit_packing.h"
+#include "kernels/simd.h"
+
+namespace tenfold::transforms {
+namespace {
+
+/// Reads the inner bytes, then edits them where they lie.
+template <class Edit>
+class Edited final : public io::Transform {
+ public:
+  Edited(const SourcePtr& inner, std::string step, unsigned block_size, Edit edit)
+      : Transform(inner, std::move(step), inner->size(), block_size), edit_(edit) {}
+
+ private:
+  void compute(std::uint64_t offset, std::span<std::byte> out) const override {
+    inner()->read(offset, out);
+    edit_(out, offset + out.size() == size());
+  }
+
+  Edit edit_;
+};
+
+template <class Edit>
+SourcePtr edited(const SourcePtr& inner, std::string step, unsigned block_size, Edit edit) {
+  return std::make_shared<Edited<Edit>>(inner, std::move(step), block_size, edit);
+}
+
+// Eight elements of `bits` bits fill `bits` bytes, so that is the block on either side.
+
+class Unpacked final : public io::Transform {
+ public:
+  Unpacked(SourcePtr inner, unsigned bits, std::uint64_t count)
+      : Transform(std::move(inner), fmt::format("unpack {}", bits), count, 8), bits_(bits) {}
+
+ private:
+  void compute(std::uint64_t offset, std::span<std::byte> out) const override {
+    const Buffer packed = io::fetch(*inner(), offset / 8 * bits_, ceil_div(out.size() * bits_, 8));
+    kernels::unpack_bits(packed.bytes(), out, bits_);
+  }
+
+  unsigned bits_;
+};
+
+class Packed final : public io::Transform {
+ public:
+  Packed(const SourcePtr& inner, DType dtype)
+      : Transform(inner, fmt::format("pack {}", bit_width(dtype)),
+                  packed_size(dtype, inner->size()), bit_width(dtype)),
+        bits_(bit_width(dtype)) {}
+
+ private:
+  void compute(std::uint64_t offset, std::span<std::byte> out) const override {
+    const std::uint64_t first = offset / bits_ * 8;
+    const std::uint64_t count = std::min(ceil_div(out.size(), bits_) * 8, inner()->size() - first);
+    kernels::pack_bits(io::fetch(*inner(), first, count).bytes(), out, bits_);
+  }
+
+  unsigned bits_;
+};
+
+}  // namespace
+
+SourcePtr swap_bytes(SourcePtr source, unsigned width) {
+  if (width <= 1) return source;
+  return edited(source, fmt::format("swap {}", width), width,
+                [width](std::span<std::byte> bytes, bool) {
+                  kernels::simd::swap_bytes(bytes.data(), bytes.size(), width);
+                });
+}
+
+SourcePtr unpack(SourcePtr source, DType dtype, std::uint64_t count) {
+  if (!is_packed(dtype)) return source;
+  return std::make_shared<Unpacked>(std::move(source), bit_width(dtype), count);
+}
+
+SourcePtr pack(SourcePtr source, DType dtype) {
+  if (!is_packed(dtype)) return source;
+  return std::make_shared<Packed>(source, dtype);
+}
+
+SourcePtr canonical_bits(const Part& part, std::uint64_t count) {
+  if (part.dtype == DType::bool_) {
+    return edited(part.source, "0 or 1", 1, [](std::span<std::byte> bytes, bool) {
+      for (std::byte& byte : bytes) byte = static_cast<std::byte>(byte != std::byte{0});
+    });
+  }
+  const unsigned used = bits_in_last_byte(part.dtype, count);
+  if (used == 0) return part.source;
+  return edited(part.source, fmt::format("keep {}", used), 1,
+                [used](std::span<std::byte> bytes, bool last) {
+                  if (last) bytes.back() &= static_cast<std::byte>((1U << used) - 1);
+                });
+}
+
+}  // namespace tenfold::transforms

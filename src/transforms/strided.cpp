@@ -1,0 +1,218 @@
+#include "transforms/strided.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include "core/checked.h"
+#include "core/shape.h"
+#include "io/job.h"
+#include "io/memory.h"
+#include "io/source.h"
+#include "kernels/gather.h"
+
+namespace tenfold::transforms {
+namespace {
+
+using kernels::Axis;
+
+/// A gap this short costs less to read through than a second read does.
+constexpr std::uint64_t short_gap = 4096;
+constexpr std::uint64_t most_scratch = 1 << 20;
+
+std::uint64_t distance(const Axis& axis) {
+  return static_cast<std::uint64_t>(std::abs(axis.in_stride));
+}
+
+std::int64_t times(std::uint64_t count, std::int64_t stride) {
+  return static_cast<std::int64_t>(count) * stride;
+}
+
+/// Drops axes of length 1, and joins neighbours that step as one.
+std::vector<Axis> simplify(const Strided& strided) {
+  const Strides out = row_major_strides(strided.shape, strided.item_size);
+  std::vector<Axis> axes;
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const Axis axis{strided.shape[i], strided.strides[i], out[i]};
+    if (axis.length == 1) continue;
+    if (!axes.empty() && axes.back().in_stride == times(axis.length, axis.in_stride)) {
+      axes.back() = {axes.back().length * axis.length, axis.in_stride, axis.out_stride};
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  return axes;
+}
+
+/// Some consecutive positions on each axis.
+struct Box {
+  std::int64_t offset;
+  std::byte* out;
+  std::vector<Axis> axes;
+};
+
+/// Reads a box in the order that it is stored, through a compact copy of the runs that it touches.
+void read_box(const ByteSource& base, Box box, std::uint64_t item_size) {
+  std::vector<std::size_t> order(box.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return distance(box.axes[i]); });
+
+  // The axes with the shortest strides make up a run; the others repeat it.
+  std::uint64_t run = item_size;
+  auto outer = order.begin();
+  for (; outer != order.end() && distance(box.axes[*outer]) <= run + short_gap; ++outer) {
+    run += (box.axes[*outer].length - 1) * distance(box.axes[*outer]);
+  }
+  std::uint64_t runs = 1;
+  for (auto i = outer; i != order.end(); ++i) runs *= box.axes[*i].length;
+
+  const auto widest =
+      std::find_if(order.rbegin(), order.rend(), [&](auto i) { return box.axes[i].length > 1; });
+  if (runs > most_scratch / (run + sizeof(ByteSource::Request)) && widest != order.rend()) {
+    Axis& axis = box.axes[*widest];
+    Box later = box;
+    axis.length /= 2;
+    later.axes[*widest].length -= axis.length;
+    later.offset += times(axis.length, axis.in_stride);
+    later.out += times(axis.length, axis.out_stride);
+    if (axis.in_stride < 0) std::swap(box, later);
+    read_box(base, std::move(box), item_size);
+    read_box(base, std::move(later), item_size);
+    return;
+  }
+
+  const io::Block scratch = io::allocate(runs * run);
+  std::int64_t lowest = box.offset;
+  for (const Axis& axis : box.axes)
+    lowest += std::min<std::int64_t>(0, times(axis.length - 1, axis.in_stride));
+  std::vector<ByteSource::Request> requests{
+      {static_cast<std::uint64_t>(lowest), scratch.bytes().first(run)}};
+  requests.reserve(runs);
+  for (auto i = outer; i != order.end(); ++i) {
+    Axis& axis = box.axes[*i];
+    const std::size_t before = requests.size();
+    for (std::size_t n = before; n < before * axis.length; ++n) {
+      requests.push_back(
+          {requests[n - before].offset + distance(axis), scratch.bytes().subspan(n * run, run)});
+    }
+    axis.in_stride = times(before * run, axis.in_stride < 0 ? -1 : 1);
+  }
+  base.read(requests);
+
+  const std::byte* first = scratch.data.get();
+  for (const Axis& axis : box.axes)
+    first -= std::min<std::int64_t>(0, times(axis.length - 1, axis.in_stride));
+  kernels::gather(first, box.out, std::move(box.axes), item_size);
+  io::Job::poll();
+}
+
+class StridedSource final : public io::Transform {
+ public:
+  StridedSource(Strided strided, std::vector<Axis> axes, std::uint64_t size)
+      : Transform(strided.base, step_of(strided, axes), size, strided.item_size),
+        strided_(std::move(strided)),
+        axes_(std::move(axes)) {}
+
+  const Strided& strided() const { return strided_; }
+
+  bool has_checksum() const override {
+    return size() >= inner()->size() && inner()->has_checksum();
+  }
+
+  Access access() const override {
+    // A read should be long enough to use whole cache lines or pages of the axis stored fastest.
+    const Axis& fastest =
+        *std::ranges::min_element(axes_, {}, [](const Axis& axis) { return distance(axis) - 1; });
+    const std::uint64_t wanted = (io::in_memory(*inner()) ? 256 : short_gap) / strided_.item_size;
+    const auto covering =
+        std::min(fastest.length, wanted) * static_cast<std::uint64_t>(fastest.out_stride);
+    Access access = Transform::access();
+    access.granularity = std::max(access.granularity, std::min<std::uint64_t>(covering, 16 << 20));
+    return access;
+  }
+
+ private:
+  static std::string step_of(const Strided& strided, const std::vector<Axis>& axes) {
+    std::string step = fmt::format("gather {} at {}", strided.item_size, strided.offset);
+    for (const Axis& axis : axes) step += fmt::format(" {}x{}", axis.length, axis.in_stride);
+    return step;
+  }
+
+  void compute(std::uint64_t offset, std::span<std::byte> out) const override {
+    read_range(0, static_cast<std::int64_t>(strided_.offset), offset, out);
+  }
+
+  /// Reads from `begin` bytes into the sub-array whose axes start at `depth`: the end of one of
+  /// its rows, a box of whole rows, and the start of another.
+  void read_range(std::size_t depth, std::int64_t origin, std::uint64_t begin,
+                  std::span<std::byte> out) const {
+    const Axis& axis = axes_[depth];
+    const auto row = static_cast<std::uint64_t>(axis.out_stride);
+    while (!out.empty()) {
+      const std::int64_t offset = origin + times(begin / row, axis.in_stride);
+      std::uint64_t count = out.size() / row * row;
+      if (begin % row != 0 || count == 0) {
+        count = std::min(out.size(), row - begin % row);
+        read_range(depth + 1, offset, begin % row, out.first(count));
+      } else {
+        Box box{
+            offset, out.data(), {axes_.begin() + static_cast<std::ptrdiff_t>(depth), axes_.end()}};
+        box.axes[0].length = count / row;
+        if (const auto memory = io::in_memory(*inner())) {
+          kernels::gather(memory->data() + offset, box.out, std::move(box.axes),
+                          strided_.item_size);
+        } else {
+          read_box(*inner(), std::move(box), strided_.item_size);
+        }
+      }
+      begin += count;
+      out = out.subspan(count);
+    }
+  }
+
+  Strided strided_;
+  std::vector<Axis> axes_;
+};
+
+}  // namespace
+
+SourcePtr gather(Strided strided) {
+  if (strided.strides.size() != strided.shape.size()) {
+    fail(ErrorKind::invalid_argument, "{} strides do not fit the shape {}", strided.strides.size(),
+         to_string(strided.shape));
+  }
+  const auto size = static_cast<std::uint64_t>(
+      checked_mul(static_cast<std::int64_t>(element_count(strided.shape)),
+                  static_cast<std::int64_t>(strided.item_size)));
+  if (size == 0) return io::subrange(std::move(strided.base), 0, 0);
+
+  const Reach reach = reach_of(strided.shape, strided.strides, strided.item_size);
+  const std::uint64_t below = 0 - static_cast<std::uint64_t>(reach.low);
+  if (below > strided.offset ||
+      !fits(strided.offset, static_cast<std::uint64_t>(reach.high), strided.base->size())) {
+    fail(ErrorKind::invalid_argument,
+         "shape {} with byte strides [{}] from offset {} reaches outside its {} bytes",
+         to_string(strided.shape), fmt::join(strided.strides, ", "), strided.offset,
+         strided.base->size());
+  }
+  if (is_row_major(strided.shape, strided.strides, strided.item_size)) {
+    return io::subrange(std::move(strided.base), strided.offset, size);
+  }
+  strided.base = io::subrange(std::move(strided.base), strided.offset - below,
+                              below + static_cast<std::uint64_t>(reach.high));
+  strided.offset = below;
+  auto axes = simplify(strided);
+  return std::make_shared<StridedSource>(std::move(strided), std::move(axes), size);
+}
+
+Strided as_strided(const SourcePtr& source, const Shape& shape, std::uint64_t item_size) {
+  if (const auto* gathered = dynamic_cast<const StridedSource*>(source.get())) {
+    const Strided& strided = gathered->strided();
+    if (strided.shape == shape && strided.item_size == item_size) return strided;
+  }
+  return {source, 0, shape, row_major_strides(shape, item_size), item_size};
+}
+
+}  // namespace tenfold::transforms

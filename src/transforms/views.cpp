@@ -1,0 +1,150 @@
+// The Tensor functions that rearrange elements without changing them.
+#include <tenfold/tensor.h>
+
+#include <algorithm>
+
+#include "core/checked.h"
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "io/source.h"
+#include "model/layout.h"
+#include "model/strings.h"
+#include "transforms/elements.h"
+#include "transforms/strided.h"
+
+namespace tenfold {
+namespace {
+
+using transforms::Strided;
+
+struct Positions {
+  std::int64_t first;
+  std::uint64_t count;
+};
+
+Positions resolve(const Slice& slice, std::int64_t length) {
+  if (slice.step == 0) fail(ErrorKind::invalid_argument, "a slice's step cannot be zero");
+  const bool forward = slice.step > 0;
+  const std::int64_t low = forward ? 0 : -1;
+  const std::int64_t high = forward ? length : length - 1;
+  const auto clip = [&](std::optional<std::int64_t> bound, std::int64_t absent) {
+    return bound ? std::clamp(*bound < 0 ? *bound + length : *bound, low, high) : absent;
+  };
+  const std::int64_t start = clip(slice.start, forward ? low : high);
+  const std::int64_t stop = clip(slice.stop, forward ? high : low);
+  const auto span =
+      static_cast<std::uint64_t>(std::max<std::int64_t>(0, forward ? stop - start : start - stop));
+  const auto step = static_cast<std::uint64_t>(slice.step);
+  return {span == 0 ? 0 : start, ceil_div(span, forward ? step : 0 - step)};
+}
+
+Strided pick(const Strided& whole, const std::vector<Index>& indices) {
+  if (indices.size() > whole.shape.size()) {
+    fail(ErrorKind::invalid_argument, "{} indices are too many for the shape {}", indices.size(),
+         to_string(whole.shape));
+  }
+  const bool empty = element_count(whole.shape) == 0;
+  Strided part{.base = whole.base, .offset = whole.offset, .item_size = whole.item_size};
+  for (std::size_t axis = 0; axis < whole.shape.size(); ++axis) {
+    const auto length = static_cast<std::int64_t>(whole.shape[axis]);
+    const std::int64_t stride = empty ? 0 : whole.strides[axis];
+    const Index index = axis < indices.size() ? indices[axis] : Slice{};
+    std::int64_t first = 0;
+    if (const auto* slice = std::get_if<Slice>(&index)) {
+      const Positions positions = resolve(*slice, length);
+      first = positions.first;
+      part.shape.push_back(positions.count);
+      part.strides.push_back(positions.count > 1 ? stride * slice->step : stride);
+    } else {
+      first = std::get<std::int64_t>(index);
+      if (first < -length || first >= length) {
+        fail(ErrorKind::invalid_argument, "index {} is out of range for axis {}, of length {}",
+             first, axis, length);
+      }
+      if (first < 0) first += length;
+    }
+    part.offset += static_cast<std::uint64_t>(first * stride);
+  }
+  return part;
+}
+
+/// Strings have no fixed size, so those that are picked are read now.
+Tensor slice_strings(const Tensor& tensor, const std::vector<Index>& indices) {
+  const auto source = strings_of(tensor);
+  const Strided picked =
+      pick({nullptr, 0, tensor.shape(), row_major_strides(tensor.shape(), 1)}, indices);
+  constexpr std::uint64_t page_size = 256;
+  std::vector<std::string> page;
+  std::uint64_t page_start = 0;
+  std::vector<std::string> values(element_count(picked.shape));
+  for (std::uint64_t i = 0; i < values.size(); ++i) {
+    std::uint64_t position = picked.offset;
+    for (std::uint64_t axis = picked.shape.size(), rest = i; axis-- > 0;
+         rest /= picked.shape[axis]) {
+      position += rest % picked.shape[axis] * static_cast<std::uint64_t>(picked.strides[axis]);
+    }
+    if (position - page_start >= page.size()) {
+      page_start = position - position % page_size;
+      page = source->strings(page_start, std::min(page_size, source->count() - page_start));
+    }
+    values[i] = page[position - page_start];
+  }
+  return Tensor::from_strings(std::move(values), picked.shape, source->binary());
+}
+
+}  // namespace
+
+Tensor Tensor::from_array(DType dtype, Shape shape, Buffer data, const Storage& storage) {
+  if (!is_numeric(dtype))
+    fail(ErrorKind::invalid_argument, "an array of {} has no strides", to_string(dtype));
+  const Strides strides =
+      storage.strides.empty() ? row_major_strides(shape, item_size(dtype)) : storage.strides;
+  SourcePtr source = transforms::gather(
+      {make_source(std::move(data)), storage.offset, shape, strides, item_size(dtype)});
+  if (storage.big_endian) source = transforms::swap_bytes(source, item_size(component_type(dtype)));
+  return {std::move(shape), Part{.dtype = dtype, .source = transforms::pack(source, dtype)}};
+}
+
+Tensor Tensor::slice(const std::vector<Index>& indices) const {
+  if (dtype() == DType::string && is_dense(*this)) return slice_strings(*this, indices);
+  Part part = fixed_width_part(*this, "slice");
+  Strided picked = pick(transforms::as_strided(transforms::unpack(part.source, part.dtype, size()),
+                                               shape(), item_size(part)),
+                        indices);
+  Shape shape = picked.shape;
+  const std::uint64_t count = element_count(shape);
+  if (is_packed(part.dtype) && count != 0 && is_row_major(shape, picked.strides, 1) &&
+      bits_in_last_byte(part.dtype, picked.offset) == 0 &&
+      bits_in_last_byte(part.dtype, count) == 0) {
+    part.source = io::subrange(part.source, packed_size(part.dtype, picked.offset),
+                               packed_size(part.dtype, count));
+  } else {
+    part.source = transforms::pack(transforms::gather(std::move(picked)), part.dtype);
+  }
+  return {std::move(shape), std::move(part), attributes()};
+}
+
+Tensor Tensor::reshape(Shape shape) const {
+  if (element_count(shape) != size()) {
+    fail(ErrorKind::invalid_argument, "cannot reshape {} to {}", to_string(this->shape()),
+         to_string(shape));
+  }
+  return {std::move(shape), dense_part(*this, "reshape"), attributes()};
+}
+
+Tensor Tensor::reinterpret(DType dtype) const {
+  const Part& part = fixed_width_part(*this, "reinterpret");
+  const std::uint64_t from =
+      part.opaque ? checked_mul(part.opaque->item_size, 8) : bit_width(part.dtype);
+  const std::uint64_t to = bit_width(dtype);
+  Shape shape = this->shape();
+  if (to == 0 || (from != to && (shape.empty() || checked_mul(shape.back(), from) % to != 0))) {
+    fail(ErrorKind::invalid_argument,
+         "cannot view {} of shape {} as {}: its rows are not whole elements of that",
+         describe_type(part), to_string(shape), to_string(dtype));
+  }
+  if (from != to) shape.back() = shape.back() * from / to;
+  return {std::move(shape), Part{.dtype = dtype, .source = part.source}, attributes()};
+}
+
+}  // namespace tenfold

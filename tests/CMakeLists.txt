@@ -1,0 +1,14 @@
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
+add_executable(tenfold_tests ${sources})
+target_include_directories(tenfold_tests PRIVATE .)
+target_link_libraries(tenfold_tests PRIVATE tenfold_objects PkgConfig::gmock_main)
+# Optimising the tests themselves would only slow the build down.
+target_compile_options(tenfold_tests PRIVATE -O0)
+target_precompile_headers(tenfold_tests PRIVATE fixtures.h)
+
+include(GoogleTest)
+gtest_discover_tests(tenfold_tests DISCOVERY_MODE PRE_TEST)
+
+# Lets the Python tests compare each SIMD target with ml_dtypes.
+add_executable(cast_on_target kernels/cast_on_target.cpp)
+target_link_libraries(cast_on_target PRIVATE tenfold_objects)

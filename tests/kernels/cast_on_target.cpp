@@ -1,0 +1,42 @@
+// cast_on_target                          lists the SIMD targets
+// cast_on_target TARGET FROM TO CASTING   casts standard input, and writes the results and then a
+//                                         byte for each: 0, or the reason of its fault plus one
+#include <iostream>
+#include <sstream>
+#include <string>
+
+#include "core/dtype.h"
+#include "kernels/cast.h"
+#include "targets.h"
+
+int main(int argc, char** argv) try {
+  using namespace tenfold;
+  for (const auto target : test::runnable_targets()) {
+    if (argc == 1) std::cout << hwy::TargetName(target) << '\n';
+    if (argc != 5 || std::string(argv[1]) != hwy::TargetName(target)) continue;
+    test::use_target(target);
+    const DType from = parse_dtype(argv[2]);
+    const DType to = parse_dtype(argv[3]);
+    std::ios::sync_with_stdio(false);
+    const std::string in = (std::ostringstream() << std::cin.rdbuf()).str();
+    std::string faults(in.size() / item_size(from), '\0');
+    std::string out(faults.size() * item_size(to), '\0');
+    for (std::size_t done = 0, run = 1; done < faults.size();) {
+      const std::size_t count = std::min(run, faults.size() - done);
+      const auto rest =
+          std::as_bytes(std::span(in)).subspan(done * item_size(from), count * item_size(from));
+      const auto room = std::as_writable_bytes(std::span(out))
+                            .subspan(done * item_size(to), count * item_size(to));
+      const auto fault = kernels::cast(from, rest, to, room, parse_casting(argv[4]));
+      done += fault ? fault->index : count;
+      if (fault) faults[done++] = static_cast<char>(static_cast<int>(fault->reason) + 1);
+      run = fault ? 3 : 2 * run + 1;
+    }
+    std::cout << out << faults;
+    return 0;
+  }
+  return argc == 1 ? 0 : 2;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 2;
+}

@@ -1,0 +1,24 @@
+import os
+
+import hypothesis
+import pytest
+from helpers import BUILD
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+# Child processes import the same build.
+os.environ["PYTHONPATH"] = os.pathsep.join([str(BUILD / "python"), os.path.dirname(__file__)])
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    """The folder of a published model."""
+    from huggingface_hub import snapshot_download
+
+    return snapshot_download("openai/whisper-tiny", allow_patterns=["*.json", "model.safetensors"])

@@ -1,0 +1,106 @@
+"""What the tests share."""
+
+import json
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+BUILD = ROOT / "build/dev"
+COMMAND = BUILD / "tenfold"
+
+SMALL_FLOATS = [
+    "float4_e2m1fn",
+    "float6_e2m3fn",
+    "float6_e3m2fn",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "float8_e8m0fnu",
+    "float16",
+    "bfloat16",
+]
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+NUMPY_TYPES = ["bool", *INTEGERS, "float16", "float32", "float64", "complex64", "complex128"]
+
+
+def dtype_of(name):
+    return np.dtype(getattr(ml_dtypes, name, name))
+
+
+def ramp(*shape, dtype="float32"):
+    return np.arange(1, 1 + int(np.prod(shape))).astype(dtype_of(dtype)).reshape(shape)
+
+
+def assert_same(got, want):
+    """Equal in dtype, shape and bits. Dicts must have the same keys."""
+    if isinstance(want, dict):
+        assert sorted(got) == sorted(want)
+        for name in want:
+            assert_same(got[name], want[name])
+        return
+    got, want = np.asarray(got), np.asarray(want)
+    assert got.shape == want.shape
+    if want.dtype.kind in "OUST":
+        assert got.tolist() == want.tolist()
+    else:
+        assert got.dtype == want.dtype
+        assert got.tobytes() == want.tobytes()
+
+
+def assert_same_torch(got, want):
+    import torch
+
+    assert sorted(got) == sorted(want)
+    for name, tensor in want.items():
+        assert (got[name].dtype, got[name].shape) == (tensor.dtype, tensor.shape), name
+        bits = [t.contiguous().reshape(-1).view(torch.uint8) for t in (got[name], tensor)]
+        assert torch.equal(*bits), name
+
+
+def cli(*arguments, status=0, **options):
+    command = [COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def cli_json(*arguments, status=0):
+    return json.loads(cli(*arguments, "--json", status=status).stdout)
+
+
+def peak_mib(*arguments):
+    """The most memory that the command held."""
+    command = ["/usr/bin/time", "-f", "%M", COMMAND, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return int(done.stderr.split()[-1]) / 1024
+
+
+def python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def raw_safetensors(path, header, data=b"", hole=0):
+    """A file with exactly this header. `hole` adds that many zeros, which take no disk."""
+    text = header if isinstance(header, bytes) else json.dumps(header).encode()
+    with open(path, "wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text + data)
+        file.truncate(file.tell() + hole)
+    return path
+
+
+def entry(dtype, shape, begin, end):
+    return {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
+
+
+def flip_bit(path, offset):
+    data = bytearray(Path(path).read_bytes())
+    data[offset] ^= 1
+    Path(path).write_bytes(data)

@@ -1,0 +1,80 @@
+"""tenfold.safetensors beside the package that it stands in for."""
+
+import inspect
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import safetensors.torch
+import torch
+from helpers import NUMPY_TYPES, assert_same, assert_same_torch, ramp
+
+import tenfold.safetensors as ours
+
+ARRAYS = {name: ramp(4, 6, dtype=name) for name in NUMPY_TYPES if name != "complex128"}
+
+
+def signature(function):
+    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+
+
+@pytest.mark.parametrize("module", ["numpy", "torch"])
+def test_signatures_are_the_same(module):
+    for name in getattr(ours, module).__all__:
+        pair = (getattr(getattr(package, module), name) for package in (ours, safetensors))
+        assert signature(next(pair)) == signature(next(pair)), name
+
+
+def test_the_bytes_are_the_same_both_ways():
+    data = safetensors.numpy.save(ARRAYS, {"k": "é"})
+    assert ours.numpy.save(ARRAYS, {"k": "é"}) == data
+    assert ours.torch.save(safetensors.torch.load(data), {"k": "é"}) == data
+    assert_same(ours.numpy.load(data), ARRAYS)
+    assert_same_torch(ours.torch.load(data), safetensors.torch.load(data))
+
+
+@pytest.mark.parametrize("backend", ["mmap", "pread"])
+@pytest.mark.parametrize("framework", ["np", "pt"])
+def test_safe_open_answers_the_same(framework, backend):
+    ours.numpy.save_file(ARRAYS, "m.bin")
+    theirs = safetensors.safe_open("m.bin", framework)
+    with ours.safe_open("m.bin", framework, backend=backend) as file:
+        assert (file.keys(), file.offset_keys()) == (theirs.keys(), theirs.offset_keys())
+        assert file.metadata() is theirs.metadata() is None
+        for name in ARRAYS:
+            assert type(file.get_tensor(name)) is type(theirs.get_tensor(name))
+            assert_same(file.get_tensor(name), theirs.get_tensor(name))
+            got, want = file.get_slice(name), theirs.get_slice(name)
+            assert (got.get_shape(), got.get_dtype()) == (want.get_shape(), want.get_dtype())
+            for key in (np.s_[:], np.s_[1:3], np.s_[:, 2:4], np.s_[1]):
+                assert_same(got[key], want[key])
+                assert np.asarray(got[key]).flags.c_contiguous
+        with pytest.raises(ours.SafetensorError):
+            file.get_tensor("absent")
+
+
+def test_other_formats_open_too():
+    np.savez("m.npz", w=np.asfortranarray(ramp(2, 3)))
+    assert ours.torch.load_file("m.npz")["w"].tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def tied_model():
+    model = torch.nn.Sequential(torch.nn.Embedding(5, 3), torch.nn.Linear(3, 5))
+    model[1].weight = model[0].weight
+    return model
+
+
+@pytest.mark.parametrize(("saver", "loader"), [(ours, safetensors), (safetensors, ours)])
+def test_models_with_tied_weights_cross_over(saver, loader):
+    saved, loaded = tied_model(), tied_model()
+    saver.torch.save_model(saved, "m.safetensors")
+    assert loader.torch.load_model(loaded, "m.safetensors") == (set(), [])
+    assert_same_torch(loaded.state_dict(), saved.state_dict())
+    assert safetensors.safe_open("m.safetensors", "pt").metadata() == {"1.weight": "0.weight"}
+
+
+def test_load_model_names_what_does_not_fit():
+    ours.torch.save_file({"1.weight": torch.ones(5, 3), "extra": torch.ones(1)}, "m.safetensors")
+    assert ours.torch.load_model(tied_model(), "m.safetensors", False) == ({"1.bias"}, ["extra"])
+    with pytest.raises(RuntimeError, match="1.bias.*extra"):
+        ours.torch.load_model(tied_model(), "m.safetensors")

@@ -1,0 +1,83 @@
+"""Model folders, and shards under an index."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import safetensors.numpy
+from helpers import assert_same, cli, ramp
+
+import tenfold
+
+TENSORS = {f"layer.{i}": ramp(100) + i for i in range(5)}
+
+
+def write_set(weight_map, encoding="utf-8"):
+    safetensors.numpy.save_file({"w": ramp(4)}, "a.safetensors", {"format": "pt"})
+    safetensors.numpy.save_file({"w": -ramp(4), "b": ramp(2)}, "b.safetensors", {"format": "pt"})
+    index = {"metadata": {"total_size": 24}, "weight_map": weight_map}
+    Path("model.safetensors.index.json").write_text(json.dumps(index), encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_the_index_decides_between_copies(encoding):
+    write_set({"w": "a.safetensors", "b": "b.safetensors"}, encoding)
+    assert_same(tenfold.load("."), {"w": ramp(4), "b": ramp(2)})
+    assert tenfold.open("model.safetensors.index.json").metadata == {"format": "pt"}
+
+
+def test_a_tensor_that_the_index_forgets_is_not_lost():
+    write_set({"w": "b.safetensors"})
+    assert list(tenfold.open(".")) == ["w", "b"]
+
+
+@pytest.mark.parametrize(
+    ("weight_map", "words"),
+    [
+        ({"x": "a.safetensors"}, '"x": the index puts it in "a.safetensors"'),
+        ({"w": "gone.safetensors"}, "gone.safetensors: cannot open it"),
+        ({"w": "../a.safetensors"}, "inside its own folder"),
+        ({"w": "model.safetensors.index.json"}, "not a tensor file"),
+        ({"w": 1}, "file name"),
+    ],
+)
+def test_a_broken_set_says_what_is_wrong(weight_map, words):
+    write_set(weight_map)
+    with pytest.raises(tenfold.Error, match=words):
+        tenfold.open(".")
+    assert not tenfold.verify(".")
+
+
+def test_a_folder_opens_only_when_it_is_clear_what_is_meant():
+    with pytest.raises(FileNotFoundError, match="no tensor file"):
+        tenfold.open(".")
+    tenfold.save(TENSORS, "model-00001-of-00002.safetensors")
+    with pytest.raises(FileNotFoundError, match="not their .index.json"):
+        tenfold.open(".")
+    os.rename("model-00001-of-00002.safetensors", "weights.safetensors")
+    assert len(tenfold.open(".")) == 5
+    tenfold.save({}, "other.npz")
+    with pytest.raises(tenfold.Error, match='one of "other.npz", "weights.safetensors"'):
+        tenfold.open(".")
+    tenfold.save({"w": ramp(1)}, "model.safetensors")
+    assert list(tenfold.open(".")) == ["w"]
+
+
+def test_shards_have_hugging_faces_names_and_index():
+    tenfold.save(TENSORS, "out/", max_shard_size=800)
+    index = json.loads(Path("out/model.safetensors.index.json").read_text())
+    assert index["metadata"] == {"total_size": 2000}
+    assert index["weight_map"]["layer.4"] == "model-00003-of-00003.safetensors"
+    for name, shard in index["weight_map"].items():
+        assert_same(safetensors.numpy.load_file(f"out/{shard}")[name], TENSORS[name])
+
+
+def test_resharding_in_place_leaves_only_the_new_files():
+    tenfold.save(TENSORS, "out/")
+    Path("out/config.json").write_text("{}")
+    cli("convert", "out", "out", "--max-shard-size", "1kB", status=2)
+    for size, files in [("1kB", 4), ("900", 4), ("400", 6), ("1GB", 1)]:
+        cli("convert", "out", "out", "--max-shard-size", size, "--force")
+        assert len(os.listdir("out")) == files + 1
+        assert_same(tenfold.load("out"), TENSORS)

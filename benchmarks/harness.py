@@ -68,6 +68,7 @@ def measure(row: Row) -> list[str]:
     ms = {name: 1000 * statistics.median(run[name] for run in runs[1:]) for name in sides}
     floor = f"{ms['limit']:.0f}" if row.limit else ""
     return [
-        f"| {row.name} | {ms['ours']:.1f} | {peer} | {ms[peer]:.1f} | {floor} | {ms[peer] / ms['ours']:.1f}× |"
+        f"| {row.name} | {ms['ours']:.1f} | {peer} | {ms[peer]:.1f} | {floor} "
+        f"| {ms[peer] / ms['ours']:.1f}× |"
         for peer in row.peers
     ]

@@ -1,6 +1,6 @@
 """Runs clang-tidy on every C and C++ file of the dev build.
 
-Nearly all of clang-tidy's time goes into the system's headers, so the files of a folder are
+Most of the time goes into parsing the system's headers, so the files of a folder are
 checked as one translation unit.
 """
 
@@ -37,7 +37,7 @@ def check(number: int, sources: list[Path], flags: tuple[str, ...]) -> bool:
     if len(sources) > 1:
         unit = BUILD / f"tidy_{number}.cpp"
         unit.write_text("".join(f'#include "{source}"  // NOLINT\n' for source in sources))
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", unit, "--", *flags]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy", unit, "--", *flags]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
@@ -56,9 +56,7 @@ def main() -> int:
             units[group, flags_of(entry["command"])].append(source)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(check, range(len(units)), units.values(), (f for _, f in units)))
-    print(
-        f"clang-tidy: {sum(map(len, units.values()))} files, {passed.count(False)} units with findings"
-    )
+    print(f"clang-tidy: {sum(map(len, units.values()))} files, {passed.count(False)} units failed")
     return int(not passed or not all(passed))
 
 

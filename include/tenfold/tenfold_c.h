@@ -7,7 +7,7 @@
 #ifndef TENFOLD_C_H
 #define TENFOLD_C_H
 
-/* NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming): this is C. */
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 #include <tenfold/export.h>
@@ -126,6 +126,6 @@ TENFOLD_API tenfold_status tenfold_tensor_to_dlpack(const tenfold_tensor* tensor
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming) */
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
 
 #endif

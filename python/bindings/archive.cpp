@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 
@@ -55,7 +56,7 @@ nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
     return entry.tensor.layout() != "dense" || bit_width(entry.tensor.dtype()) == 0;
   };
   std::vector<Array> arrays = released([&] {
-    if (std::none_of(archive.begin(), archive.end(), is_other)) return load(archive, options);
+    if (std::ranges::none_of(archive, is_other)) return load(archive, options);
     Archive numbers = archive;
     numbers.remove_if(is_other);
     return load(numbers, options);

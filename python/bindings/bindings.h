@@ -41,7 +41,7 @@ nb::object to_numpy(Array array, nb::handle numpy_dtype);
 
 /// Runs `body` without the GIL.
 template <class Body>
-auto released(Body body) {
+auto released(const Body& body) {
   const nb::gil_scoped_release release;
   return body();
 }

@@ -14,7 +14,7 @@ struct Handle {
 
   /// Runs `body` on the tensor without the GIL.
   template <class Body>
-  auto use(Body body) const {
+  auto use(const Body& body) const {
     try {
       return released([&] { return body(tensor); });
     } catch (Error& error) {
@@ -24,7 +24,7 @@ struct Handle {
   }
 
   template <class Body>
-  Handle derive(Body body) const {
+  Handle derive(const Body& body) const {
     return {use(body), name};
   }
 };

@@ -60,6 +60,8 @@ Execution python_execution(unsigned threads, bool quiet) {
 
 NB_MODULE(_core, module) {
   using namespace tenfold::python;
+  // Worker processes exit with archives still open, and that is no fault to report.
+  nb::set_leak_warnings(false);
   module.attr("__version__") = tenfold::version();
   bind_errors();
   bind_buffers(module);

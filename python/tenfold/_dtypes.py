@@ -20,7 +20,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         return np.dtype(name)
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, name))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 def dtype_name(dtype: Any) -> str:
@@ -33,7 +34,7 @@ def dtype_name(dtype: Any) -> str:
 
     try:
         if dtype is not None:
-            return np.dtype(dtype).name
+            return str(np.dtype(dtype).name)
     except TypeError:
         pass
     raise ArgumentTypeError(f"{dtype!r} is not a dtype")

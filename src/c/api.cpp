@@ -131,13 +131,12 @@ const tenfold::Archive::Entry* entry_at(const tenfold_archive* archive, std::siz
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): these views are of string literals.
+// These two views are of string literals, so a NUL follows them.
 const char* tenfold_version() { return tenfold::version().data(); }
 
 const char* tenfold_tensor_dtype(const tenfold_tensor* tensor) {
   return tensor != nullptr ? to_string(tensor->tensor.dtype()).data() : nullptr;
 }
-// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 const char* tenfold_error_message() { return last.message; }
 

@@ -11,7 +11,7 @@ namespace tenfold::io {
 SourcePtr Resolver::open(std::string_view name) const {
   const std::filesystem::path relative(name);
   if (name.empty() || name.find('\0') != std::string_view::npos || relative.is_absolute() ||
-      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
+      std::ranges::count(relative, "..") != 0) {
     reject("it names the file {}, which is not a path inside its own folder", quote(name));
   }
   if (!folder_) {

@@ -17,9 +17,9 @@ namespace fs = std::filesystem;
 fs::path model_in_folder(const fs::path& folder) {
   for (const formats::Format& format : formats::all()) {
     for (const std::string_view name : format.model_names) {
-      if (fs::path file = folder / name;
-          io::name_exists(file) || io::name_exists(file += index_suffix))
-        return file;
+      for (const fs::path& file : {folder / name, fs::path(folder / name) += index_suffix}) {
+        if (io::name_exists(file)) return file;
+      }
     }
   }
   std::vector<std::string> indexes;

@@ -89,6 +89,7 @@ void raise_objections(const Archive& archive, const Format& format) {
   }
   if (groups.empty()) return;
   std::vector<std::string> sentences;
+  sentences.reserve(groups.size());
   for (const auto& [objection, names] : groups) {
     sentences.push_back(fmt::format("{} cannot hold {}, as in {}; pass {}{}--exclude", format.id,
                                     objection.what, quote_some(names), objection.remedy,

@@ -18,8 +18,10 @@ namespace {
 class CastSource final : public io::Transform {
  public:
   CastSource(const SourcePtr& inner, DType from, DType to, Casting casting)
-      : Transform(inner, fmt::format("cast {} {} {}", int(from), int(to), int(casting)),
-                  checked_mul(inner->size() / item_size(from), item_size(to)), item_size(to)),
+      : Transform(
+            inner,
+            fmt::format("cast {} {} {}", to_string(from), to_string(to), static_cast<int>(casting)),
+            checked_mul(inner->size() / item_size(from), item_size(to)), item_size(to)),
         from_(from),
         to_(to),
         casting_(casting) {}

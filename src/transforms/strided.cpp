@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 
 #include "core/checked.h"
 #include "core/shape.h"
@@ -68,9 +69,10 @@ void read_box(const ByteSource& base, Box box, std::uint64_t item_size) {
   std::uint64_t runs = 1;
   for (auto i = outer; i != order.end(); ++i) runs *= box.axes[*i].length;
 
+  const auto widest_first = std::views::reverse(order);
   const auto widest =
-      std::find_if(order.rbegin(), order.rend(), [&](auto i) { return box.axes[i].length > 1; });
-  if (runs > most_scratch / (run + sizeof(ByteSource::Request)) && widest != order.rend()) {
+      std::ranges::find_if(widest_first, [&](auto i) { return box.axes[i].length > 1; });
+  if (runs > most_scratch / (run + sizeof(ByteSource::Request)) && widest != widest_first.end()) {
     Axis& axis = box.axes[*widest];
     Box later = box;
     axis.length /= 2;

@@ -16,9 +16,7 @@ struct Contract {
   bool shares_ties = false;
 };
 
-void PrintTo(const Contract& contract, std::ostream* out) {
-  *out << contract.id;
-}  // NOLINT(readability-identifier-naming)
+void PrintTo(const Contract& contract, std::ostream* out) { *out << contract.id; }
 
 std::vector<Contract> contracts() {
   using enum DType;

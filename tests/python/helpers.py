@@ -48,6 +48,8 @@ def assert_same(got, want):
     assert got.shape == want.shape
     if want.dtype.kind in "OUST":
         assert got.tolist() == want.tolist()
+    elif want.dtype.isalignedstruct:  # NumPy does not keep the padding between fields.
+        assert (got.dtype, got.tolist()) == (want.dtype, want.tolist())
     else:
         assert got.dtype == want.dtype
         assert got.tobytes() == want.tobytes()
@@ -83,7 +85,7 @@ def peak_mib(*arguments):
 
 def python(code):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
 
 

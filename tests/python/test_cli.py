@@ -1,6 +1,5 @@
 import os
 import pty
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -163,8 +162,9 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_no_file(number):
 
 def test_a_write_that_fails_leaves_the_old_file(model):
     Path("o.zt").write_text("precious")
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (70_000, 70_000))  # noqa: E731
-    done = cli("convert", "m.safetensors", "o.zt", "--force", status=2, preexec_fn=limit)
+    command = ["prlimit", "--fsize=70000", COMMAND, "convert", "m.safetensors", "o.zt", "--force"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
     assert "o.zt: cannot write it" in done.stderr
     assert Path("o.zt").read_text() == "precious"
 

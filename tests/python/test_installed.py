@@ -1,5 +1,6 @@
 """The installed library, the examples, and the code in the documentation."""
 
+import ast
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ import sys
 import pytest
 import safetensors.numpy
 from helpers import BUILD, ROOT, assert_same, cli_json, python, ramp
+
+import tenfold
 
 
 def run(*command, **options):
@@ -59,6 +62,24 @@ def test_a_missing_library_stops_the_build_with_its_install_command():
     command = ["cmake", "-S", ROOT, "-B", "out", "-G", "Ninja"]
     done = subprocess.run(command, env=without, capture_output=True, text=True)
     assert re.search(r"apt-get install[\w\s-]*libhwy-dev", done.stderr)
+
+
+def test_the_stub_names_exactly_what_the_extension_has():
+    def declared(body):
+        for node in body:
+            if isinstance(node, ast.Assign | ast.AnnAssign):
+                yield (node.targets[0] if isinstance(node, ast.Assign) else node.target).id, None
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+                yield node.name, node.body if isinstance(node, ast.ClassDef) else None
+
+    def compare(body, actual):
+        stub = {name: inner for name, inner in declared(body) if not name.startswith("_")}
+        assert set(stub) == {name for name in vars(actual) if not name.startswith("_")}
+        for name, inner in stub.items():
+            if inner is not None:
+                compare(inner, getattr(actual, name))
+
+    compare(ast.parse((ROOT / "python/tenfold/_core.pyi").read_text()).body, tenfold._core)
 
 
 def test_the_python_example():

@@ -212,10 +212,10 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_interrupts():
     printed = python("""
 import os, signal, threading, tenfold
 signal.signal(signal.SIGINT, signal.default_int_handler)
-for work in (lambda: tenfold.verify("huge"), lambda: tenfold.convert("huge", "o.npz", compress=True)):
+for work in (tenfold.verify, lambda path: tenfold.convert(path, "o.npz", compress=True)):
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     try:
-        work()
+        work("huge")
     except KeyboardInterrupt:
         print(os.listdir())
 """)

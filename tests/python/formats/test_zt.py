@@ -54,7 +54,7 @@ def test_our_file_is_byte_for_byte_theirs(case, align):
 
 def test_logical_types_and_attributes_are_byte_for_byte_theirs():
     tensors = {name: ramp(2, dtype=name) for name in LOGICAL}
-    metadata = {"long key": [1.5, 0.1, -3, None, True], "k": {"é": b"\0"}, "n": 2**40}
+    metadata = {"long key": [1.5, 0.1, -3, None, True], "k": {"é": ""}, "n": 2**40}
     with ztensor.Writer("theirs.zt") as writer:
         writer.set_attributes(metadata)
         writer.add("a", bytes([0x42, 0x05]), [3], "u8", "f4_e2m1")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / "build/dev"
-RUNS = 7
+RUNS = 5
 
 Side = Callable[[], object]
 

@@ -17,17 +17,18 @@
 
 namespace {
 
-/// Calls `work(offset, size, scratch)` for each piece, on every CPU.
-template <class Work>
-bool in_pieces(std::size_t total, std::size_t piece, Work work) {
+bool read_whole(int in, std::size_t size) {
+  constexpr std::size_t piece = 4 << 20;
+  auto* memory = static_cast<char*>(
+      ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ::madvise(memory, size, MADV_HUGEPAGE);
   std::atomic<std::size_t> next = 0;
   std::atomic<bool> fine = true;
   std::vector<std::jthread> threads(std::thread::hardware_concurrency());
   for (auto& thread : threads) {
     thread = std::jthread([&] {
-      std::vector<char> scratch(piece);
-      for (std::size_t at = next.fetch_add(piece); at < total; at = next.fetch_add(piece)) {
-        if (!work(static_cast<off_t>(at), std::min(piece, total - at), scratch.data()))
+      for (std::size_t at = next.fetch_add(piece); at < size; at = next.fetch_add(piece)) {
+        if (::pread(in, memory + at, std::min(piece, size - at), static_cast<off_t>(at)) <= 0)
           fine = false;
       }
     });
@@ -36,21 +37,23 @@ bool in_pieces(std::size_t total, std::size_t piece, Work work) {
   return fine;
 }
 
-bool read_whole(int in, std::size_t size) {
-  void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  ::madvise(memory, size, MADV_HUGEPAGE);
-  return in_pieces(size, 4 << 20, [&](off_t at, std::size_t count, char*) {
-    return ::pread(in, static_cast<char*>(memory) + at, count, at) > 0;
-  });
-}
-
+/// Writes to one file take turns in the kernel, so one thread writes while another reads.
 bool copy_part(int in, std::size_t size, const char* target, unsigned divisor) {
+  constexpr std::size_t piece = 1 << 20;
+  std::atomic<bool> fine = true;
+  const auto sweep = [&](std::size_t total, auto transfer) {
+    std::vector<char> scratch(piece);
+    for (std::size_t at = 0; at < total; at += piece) {
+      if (transfer(scratch.data(), static_cast<off_t>(at)) <= 0) fine = false;
+    }
+  };
+  std::jthread reader(
+      [&] { sweep(size, [&](char* to, off_t at) { return ::pread(in, to, piece, at); }); });
   const int out = ::open(target, O_WRONLY | O_CREAT | O_EXCL, 0666);
   ::fallocate(out, 0, 0, static_cast<off_t>(size / divisor));
-  return in_pieces(size, 1 << 20, [&](off_t at, std::size_t count, char* scratch) {
-    return ::pread(in, scratch, count, at) > 0 &&
-           ::pwrite(out, scratch, count / divisor, at / divisor) >= 0;
-  });
+  sweep(size / divisor, [&](char* from, off_t at) { return ::pwrite(out, from, piece, at); });
+  reader.join();
+  return fine;
 }
 
 }  // namespace

@@ -5,12 +5,13 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from helpers import BUILD, COMMAND, ROOT
+from helpers import BUILD, COMMAND, ROOT, assert_survives_external_data
 
 SHARED = ROOT.parent / "shared"
 with open(SHARED / "corpus/zt/expected.tsv") as table:
-    ROWS = [row for row in csv.DictReader(table, delimiter="\t") if "csr" not in row["file"]]
+    ROWS = list(csv.DictReader(table, delimiter="\t"))
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
@@ -22,7 +23,13 @@ def test_the_ztensor_corpus(row):
 
 
 def test_ordinary_files():
-    kinds = ["safetensors", "npy", "npz_stored", "npz_deflated"]
+    kinds = ["safetensors", "npy", "npz", "onnx", "carton"]
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
     command = [sys.executable, "-B", SHARED / "ordinary/check.py", *kinds]
     assert subprocess.call(command, env=environment) == 0
+
+
+@pytest.mark.parametrize("model", ["mnist.onnx", "mnist-external/mnist.onnx"])
+def test_the_mnist_models(model, tmp_path):
+    image = np.random.default_rng(0).random((1, 1, 28, 28), "f4")
+    assert_survives_external_data(SHARED / "corpus/onnx" / model, [image], tmp_path)

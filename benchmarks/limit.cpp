@@ -11,6 +11,7 @@
 #include <chrono>
 #include <filesystem>
 #include <iostream>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -42,9 +43,12 @@ bool copy_part(int in, std::size_t size, const char* target, unsigned divisor) {
   constexpr std::size_t piece = 1 << 20;
   std::atomic<bool> fine = true;
   const auto sweep = [&](std::size_t total, auto transfer) {
-    std::vector<char> scratch(piece);
+    // Copies to and from memory that is not aligned can take twice as long.
+    const std::unique_ptr<char, decltype(&std::free)> scratch(
+        static_cast<char*>(std::aligned_alloc(4096, piece)), std::free);
+    std::fill_n(scratch.get(), piece, 1);
     for (std::size_t at = 0; at < total; at += piece) {
-      if (transfer(scratch.data(), static_cast<off_t>(at)) <= 0) fine = false;
+      if (transfer(scratch.get(), static_cast<off_t>(at)) <= 0) fine = false;
     }
   };
   std::jthread reader(

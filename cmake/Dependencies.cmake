@@ -15,6 +15,16 @@ macro(tenfold_find module debian_package)
   endif()
 endmacro()
 
+# For libraries that are only headers. Adds their folder to header_folders.
+macro(tenfold_find_header header debian_package)
+  find_path(${debian_package}_FOLDER ${header})
+  if(${debian_package}_FOLDER)
+    list(APPEND header_folders ${${debian_package}_FOLDER})
+  else()
+    list(APPEND missing_packages ${debian_package})
+  endif()
+endmacro()
+
 if(NOT PKG_CONFIG_FOUND)
   list(APPEND missing_packages pkg-config)
 endif()
@@ -27,11 +37,11 @@ tenfold_find(libutf8proc libutf8proc-dev)
 tenfold_find(libxxhash libxxhash-dev)
 tenfold_find(nlohmann_json nlohmann-json3-dev)
 tenfold_find(simdjson libsimdjson-dev)
+tenfold_find(libzstd libzstd-dev)
+tenfold_find(tomlplusplus libtomlplusplus-dev)
 tenfold_find(zlib zlib1g-dev)
-find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-if(NOT DLPACK_INCLUDE_DIR)
-  list(APPEND missing_packages libdlpack-dev)
-endif()
+tenfold_find_header(dlpack/dlpack.h libdlpack-dev)
+tenfold_find_header(flatbuffers/flatbuffers.h libflatbuffers-dev)
 if(BUILD_TESTING)
   tenfold_find(gmock_main libgmock-dev)
 endif()
@@ -43,10 +53,11 @@ if(missing_packages)
 endif()
 
 add_library(tenfold_dependencies INTERFACE)
-target_include_directories(tenfold_dependencies SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
+target_include_directories(tenfold_dependencies SYSTEM INTERFACE ${header_folders})
 target_link_libraries(tenfold_dependencies INTERFACE
   PkgConfig::fmt PkgConfig::libcrypto PkgConfig::libhwy PkgConfig::libisal PkgConfig::libutf8proc
-  PkgConfig::libxxhash PkgConfig::nlohmann_json PkgConfig::simdjson PkgConfig::zlib Threads::Threads)
+  PkgConfig::libxxhash PkgConfig::nlohmann_json PkgConfig::simdjson PkgConfig::zlib
+  PkgConfig::libzstd PkgConfig::tomlplusplus Threads::Threads)
 
 # xxHash picks its own SIMD code at run time where it was built to.
 include(CheckLibraryExists)

@@ -7,11 +7,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace tenfold {
+
+class Payload;
 
 /// Named tensors in order, and metadata. Copies share the tensors' bytes.
 class TENFOLD_API Archive {
@@ -27,6 +30,15 @@ class TENFOLD_API Archive {
 
   Attributes& metadata() { return metadata_; }
   const Attributes& metadata() const { return metadata_; }
+
+  /// What the file held besides, such as an ONNX graph; null if nothing. Saving in the same format
+  /// keeps it, and resetting it gives a file of tensors alone.
+  const std::shared_ptr<const Payload>& payload() const { return payload_; }
+  void set_payload(std::shared_ptr<const Payload> payload) { payload_ = std::move(payload); }
+
+  /// Further names that `find` and `at` accept, each with the name that it stands for.
+  Attributes& aliases() { return aliases_; }
+  const Attributes& aliases() const { return aliases_; }
 
   /// Throws if the name is taken.
   void add(std::string name, Tensor tensor);
@@ -46,11 +58,14 @@ class TENFOLD_API Archive {
 
  private:
   std::size_t slot_of(std::string_view name) const;
+  std::uint32_t lookup(std::string_view name) const;
   std::size_t position_of(std::string_view name) const;
   void rebuild_slots();
 
   std::string format_;
   Attributes metadata_;
+  Attributes aliases_;
+  std::shared_ptr<const Payload> payload_;
   std::vector<Entry> entries_;
   std::vector<std::uint32_t> slots_;  // Open addressing: a position plus one, or 0 if free.
 };

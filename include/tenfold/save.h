@@ -14,17 +14,33 @@
 
 namespace tenfold {
 
+/// Where an ONNX model's weights go.
+enum class WeightStorage : std::uint8_t {
+  automatic,  ///< Outside if they were, or if the model would pass 2 GB.
+  external,
+  inline_,
+};
+
 struct SaveOptions {
   /// A format id. Empty takes it from the target's extension.
   std::string format{};
   /// Casts real floating tensors, and no others.
   std::optional<DType> dtype{};
   Casting casting = Casting::round;
+  /// Write quantized tensors as floats of `dtype`, or of float32; and sparse tensors as dense.
+  bool dequantize = false;
+  bool densify = false;
+  WeightStorage weights = WeightStorage::automatic;
+  /// For zt: a file in the target's folder. Tensors that it holds already are referred to, not
+  /// stored.
+  std::filesystem::path base{};
+  /// For zt: keeps the target's bytes and tensors, and adds to them.
+  bool append = false;
   /// Where tensors start: a power of two. 0 leaves it to the format.
   std::uint64_t align = 0;
   /// "default" for the format's usual compression, or a method's name. Empty for none.
   std::string compress{};
-  /// Splits a model with more tensor bytes than this into shards and an index. 0 never splits.
+  /// Splits a model with more tensor bytes than this into shards. 0 never splits.
   std::uint64_t max_shard_size = 0;
   /// Makes every warning about something left out an error.
   bool strict = false;

@@ -7,6 +7,7 @@
 #include <tenfold/dtype.h>
 #include <tenfold/error.h>
 #include <tenfold/execution.h>
+#include <tenfold/hash.h>
 #include <tenfold/load.h>
 #include <tenfold/open.h>
 #include <tenfold/save.h>

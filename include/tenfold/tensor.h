@@ -46,6 +46,19 @@ struct Location {
   std::uint64_t size = 0;
 };
 
+/// The ids of the layouts that Tenfold interprets. Each is described in the manual.
+namespace layouts {
+constexpr std::string_view dense = "dense";
+constexpr std::string_view csr = "zt.sparse_csr/1";
+constexpr std::string_view coo = "zt.sparse_coo/1";
+constexpr std::string_view mx = "zt.mx/1";
+constexpr std::string_view quant_group = "zt.quant_group/1";
+constexpr std::string_view nested = "tenfold.nested/1";
+}  // namespace layouts
+
+struct Csr;
+struct Coo;
+
 /// An immutable, nameless handle to a tensor. It is cheap to copy, safe to share between threads,
 /// and outlives its archive. Nothing is read until values are asked for.
 class TENFOLD_API Tensor {
@@ -54,9 +67,8 @@ class TENFOLD_API Tensor {
   Tensor(DType dtype, Shape shape, Buffer data);
   /// A dense tensor of one part.
   Tensor(Shape shape, Part data, Attributes attributes = {});
-  /// A tensor of any layout. The rules of a layout that Tenfold knows are checked.
-  Tensor(DType dtype, Shape shape, std::string layout, std::vector<Part> parts,
-         Attributes attributes = {});
+  /// A tensor of any layout. If Tenfold knows the layout, its rules are checked and give the dtype.
+  Tensor(Shape shape, std::string layout, std::vector<Part> parts, Attributes attributes = {});
 
   template <class T>
   static Tensor from_vector(std::vector<T> values, Shape shape) {
@@ -69,6 +81,10 @@ class TENFOLD_API Tensor {
   }
   /// Strings are text unless `binary` says that they are bytes.
   static Tensor from_strings(std::vector<std::string> values, Shape shape, bool binary = false);
+
+  /// A ragged list of tensors that are not nested themselves. Its shape is their number, and its
+  /// dtype is theirs if they agree, or else `opaque`.
+  static Tensor nested(std::vector<Tensor> children, Attributes attributes = {});
 
   /// How the elements of an array in memory are laid out.
   struct Storage {
@@ -91,6 +107,15 @@ class TENFOLD_API Tensor {
   const Attributes& attributes() const;
   std::span<const Part> parts() const;
   const Part& part(std::string_view name) const;
+  /// A part as a flat tensor: of its dtype if that is numeric, or else of its stored bytes.
+  Tensor part_values(std::string_view name) const;
+  /// Empty unless the tensor is nested.
+  std::span<const Tensor> children() const;
+
+  /// The parts of a sparse tensor, once its indices are read and found valid. These throw for any
+  /// other layout.
+  Csr csr() const;
+  Coo coo() const;
 
   /// Whether both are the same elements of the same storage.
   bool is_tied_to(const Tensor& other) const;
@@ -108,6 +133,11 @@ class TENFOLD_API Tensor {
   Tensor slice(const std::vector<Index>& indices) const;
   /// The same elements in the same order, in a shape of equal size.
   Tensor reshape(Shape shape) const;
+
+  /// The lazy dense values of a quantized tensor, rounded to `dtype`.
+  Tensor dequantize(DType dtype = DType::float32) const;
+  /// The lazy dense values of a sparse tensor. A dense one is returned as it is.
+  Tensor densify() const;
 
   /// The bytes of a dense tensor. Never copies: throws if they are not stored as they read.
   Buffer bytes() const;
@@ -140,9 +170,23 @@ class TENFOLD_API Tensor {
 
  private:
   struct Data;
+  explicit Tensor(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
   void require_dtype(DType dtype) const;
 
   std::shared_ptr<const Data> data_;
+};
+
+/// Indices are uint32 or uint64, and rise strictly within each row.
+struct Csr {
+  Tensor values;
+  Tensor indices;
+  Tensor indptr;
+};
+
+/// `coords` has a row for each axis. No place comes twice, but they may come in any order.
+struct Coo {
+  Tensor values;
+  Tensor coords;
 };
 
 }  // namespace tenfold

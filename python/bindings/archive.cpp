@@ -111,6 +111,14 @@ void bind_archive(nb::module_& module) {
       .def_prop_rw(
           "metadata", [](const Archive& self) { return to_dict(self.metadata()); },
           [](Archive& self, const nb::dict& metadata) { self.metadata() = from_dict(metadata); })
+      .def_prop_ro("aliases", [](const Archive& self) { return to_dict(self.aliases()); })
+      .def("hash",
+           [](const Archive& self, std::string_view algorithm, unsigned threads) {
+             const Execution execution = python_execution(threads);
+             return released([&] { return hash(self, algorithm, execution); });
+           })
+      .def("replace", [](Archive& self, nb::handle name,
+                         const Handle& handle) { self.replace(from_name(name), handle.tensor); })
       .def("__len__", &Archive::size)
       .def("names",
            [](const Archive& self) {

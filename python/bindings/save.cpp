@@ -24,6 +24,13 @@ SaveOptions to_options(const nb::dict& options) {
   return {.format = field<std::string>(options, "format"),
           .dtype = parse_optional_dtype(field<std::optional<std::string>>(options, "dtype")),
           .casting = parse_casting(field<std::string>(options, "cast")),
+          .dequantize = field<bool>(options, "dequantize"),
+          .densify = field<bool>(options, "densify"),
+          .weights = field<bool>(options, "external_data") ? WeightStorage::external
+                     : field<bool>(options, "inline_data") ? WeightStorage::inline_
+                                                           : WeightStorage::automatic,
+          .base = field<std::filesystem::path>(options, "base"),
+          .append = field<bool>(options, "append"),
           .align = parse_size(field<std::string>(options, "align")),
           .compress = field<std::string>(options, "compress"),
           .max_shard_size = parse_size(field<std::string>(options, "max_shard_size")),

@@ -25,18 +25,46 @@ std::vector<Index> to_indices(const nb::list& indices) {
   return result;
 }
 
-/// Each part as a flat tensor. One without a numeric type gives its stored bytes.
 nb::dict parts_of(const Handle& self) {
   nb::dict parts;
-  for (const Part& part : self.tensor.parts()) {
-    const DType dtype = bit_width(part.dtype) != 0 ? part.dtype : DType::uint8;
-    const bool is_whole = dtype == part.dtype && self.tensor.layout() == "dense";
-    const std::uint64_t count =
-        is_whole ? self.tensor.size() : part.source->size() * 8 / bit_width(dtype);
-    parts[to_name(part.name)] =
-        Handle{Tensor({count}, Part{.dtype = dtype, .source = part.source}), self.name};
-  }
+  for (const Part& part : self.tensor.parts())
+    parts[to_name(part.name)] = Handle{self.tensor.part_values(part.name), self.name};
   return parts;
+}
+
+nb::list children_of(const Handle& self) {
+  nb::list children;
+  for (const Tensor& child : self.tensor.children()) children.append(Handle{child, self.name});
+  return children;
+}
+
+/// The values, then the index parts.
+std::vector<Handle> assemble(const Handle& self) {
+  return self.use([&](const Tensor& tensor) -> std::vector<Handle> {
+    if (tensor.layout() == layouts::coo) {
+      const Coo coo = tensor.coo();
+      return {{coo.values, self.name}, {coo.coords, self.name}};
+    }
+    const Csr csr = tensor.csr();
+    return {{csr.values, self.name}, {csr.indices, self.name}, {csr.indptr, self.name}};
+  });
+}
+
+Handle from_parts(Shape shape, std::string layout, const nb::dict& given,
+                  const nb::dict& attributes) {
+  std::vector<Part> parts;
+  for (const auto [name, handle] : given) {
+    parts.push_back(nb::cast<const Handle&>(handle).tensor.part("data"));
+    parts.back().name = from_name(name);
+  }
+  return {{std::move(shape), std::move(layout), std::move(parts), from_dict(attributes)}};
+}
+
+Handle from_children(const std::vector<Handle>& handles) {
+  std::vector<Tensor> children;
+  children.reserve(handles.size());
+  for (const Handle& handle : handles) children.push_back(handle.tensor);
+  return {Tensor::nested(std::move(children))};
 }
 
 nb::object opaque_type_of(const Handle& self) {
@@ -109,6 +137,7 @@ void bind_tensor(nb::module_& module) {
 
   nb::class_<Handle> type(module, "Tensor");
   bind_constructors(type);
+  type.def_static("from_parts", from_parts).def_static("from_children", from_children);
   type.def_prop_ro("name",
                    [](const Handle& self) {
                      return self.name ? nb::object(to_name(*self.name)) : nb::none();
@@ -149,6 +178,17 @@ void bind_tensor(nb::module_& module) {
                return tensor.slice(picked);
              });
            })
+      .def("dequantize",
+           [](const Handle& self, std::string_view dtype) {
+             return self.derive(
+                 [&](const Tensor& tensor) { return tensor.dequantize(parse_dtype(dtype)); });
+           })
+      .def("densify",
+           [](const Handle& self) {
+             return self.derive([](const Tensor& tensor) { return tensor.densify(); });
+           })
+      .def_prop_ro("children", children_of)
+      .def("assemble", assemble)
       .def("strings", strings_of)
       .def("numpy",
            [](const Handle& self, Memory memory, const nb::callable& dtype_of) {

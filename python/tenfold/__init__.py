@@ -11,7 +11,7 @@ from ._errors import CastError, Error, InvalidFileError, LossError, TenfoldWarni
 from ._load import load
 from ._save import convert, save
 from ._tensor import Location, Tensor
-from ._verify import Problem, Verification, verify
+from ._verify import Problem, Verification, hash, verify
 from ._writer import Writer
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "Writer",
     "__version__",
     "convert",
+    "hash",
     "load",
     "open",
     "safetensors",

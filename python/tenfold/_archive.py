@@ -11,6 +11,7 @@ from typing import IO, Any, Self, TypeAlias
 
 from . import _core
 from ._errors import ArgumentError, ArgumentTypeError, MissingTensorError
+from ._ingest import to_handle
 from ._tensor import Tensor
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Archive"
@@ -38,6 +39,18 @@ class Archive(Mapping[str, Tensor]):
     def metadata(self) -> dict[str, Any]:
         """A copy of the file's metadata."""
         return self._native.metadata
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Further names that can be looked up, such as a carton's inputs, and what each means."""
+        return self._native.aliases
+
+    def replace(self, tensors: Mapping[str, Any]) -> Archive:
+        """A new archive with these tensors replaced or added. It keeps the rest, and any graph."""
+        native = self._native.select([], [])
+        for name, value in tensors.items():
+            (native.replace if native.contains(name) else native.add)(name, to_handle(value, name))
+        return Archive(native, None)
 
     def close(self) -> None:
         """Lets go of the file. Tensors and arrays that were taken from it stay valid."""

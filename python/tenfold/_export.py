@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     import numpy as np
 
 
-def to_numpy(handle: _core.Tensor, sharing: _core.Sharing) -> np.ndarray[Any, Any]:
+CSR, COO, NESTED = "zt.sparse_csr/1", "zt.sparse_coo/1", "tenfold.nested/1"
+
+
+def to_numpy(handle: _core.Tensor, sharing: _core.Sharing) -> Any:
+    if handle.layout == NESTED:
+        return [to_numpy(child, sharing) for child in handle.children]
     if handle.layout == "dense" and handle.dtype == "string":
         import numpy as np
 
@@ -38,6 +43,43 @@ def _record_dtype(handle: _core.Tensor, origin: str, name: str, item_size: int) 
     why = "is a pickle, which is never run" if pickled else "is unknown"
     message = f"its {origin!r} type {name[:80]!r} {why}; .parts['data'] has the stored bytes"
     raise about_tensor(UnsupportedError(message), handle.name)
+
+
+def to_scipy(handle: _core.Tensor) -> Any:
+    import scipy.sparse
+
+    if handle.layout not in (CSR, COO):
+        raise about_tensor(UnsupportedError("it is not sparse; call numpy()"), handle.name)
+    values, *indices = _sparse_arrays(handle)
+    if values.dtype.type.__module__ != "numpy" or values.dtype.name == "float16":
+        raise about_tensor(_lacks("SciPy", values), handle.name)
+    if handle.layout == CSR:
+        return scipy.sparse.csr_array((values, *indices), shape=handle.shape)
+    return scipy.sparse.coo_array((values, tuple(indices[0])), shape=handle.shape)
+
+
+def _sparse_arrays(handle: _core.Tensor) -> list[Any]:
+    """The values and the checked indices, which both frameworks want signed."""
+    values, *indices = handle.assemble()
+    if max(*handle.shape, values.shape[0]) >= 2**31:
+        indices = [part.astype("uint64", "exact") for part in indices]
+    signed = (part.reinterpret(part.dtype.removeprefix("u")) for part in indices)
+    return [to_numpy(part, _core.Sharing.PRIVATE) for part in (values, *signed)]
+
+
+def handle_to_torch(handle: _core.Tensor, sharing: _core.Sharing, device: Any) -> Any:
+    """A tensor of any layout that torch has; a list of them for a nested one."""
+    import torch
+
+    if handle.layout == NESTED:
+        return [handle_to_torch(child, sharing, device) for child in handle.children]
+    if handle.layout not in (CSR, COO):
+        return to_torch(to_numpy(handle, sharing), device)
+    copy = sharing == _core.Sharing.OWNED
+    values, *indices = (to_torch(a.copy() if copy else a, device) for a in _sparse_arrays(handle))
+    if handle.layout == COO:
+        return torch.sparse_coo_tensor(indices[0], values, handle.shape, check_invariants=False)
+    return torch.sparse_csr_tensor(*indices[::-1], values, handle.shape, check_invariants=False)
 
 
 def to_torch(array: np.ndarray[Any, Any], device: Any) -> Any:

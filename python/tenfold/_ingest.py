@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._errors import ArgumentTypeError, Error, UnsupportedError, about_tensor
+from ._export import COO, CSR
 from ._tensor import Tensor
 
 if TYPE_CHECKING:
@@ -22,9 +23,60 @@ def to_handle(value: Any, name: str | None) -> _core.Tensor:
         torch = sys.modules.get("torch")
         if torch is not None and isinstance(value, torch.Tensor):
             return _from_torch(torch, value)
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse is not None and sparse.issparse(value):
+            return _from_scipy(value)
+        if isinstance(value, list | tuple) and all(map(_is_array, value)):
+            return _core.Tensor.from_children([to_handle(child, name) for child in value])
         return _from_numpy(_as_array(value))
     except Error as error:
         raise about_tensor(error, name) from None
+
+
+def _is_array(value: Any) -> bool:
+    """NumPy's scalars have a shape too, but a list of them is a vector."""
+    import numpy as np
+
+    return hasattr(value, "shape") and not isinstance(value, np.generic)
+
+
+def _sparse(shape: Any, layout: str, values: _core.Tensor, **indices: _core.Tensor) -> _core.Tensor:
+    """Both frameworks have signed indices, and the layouts unsigned ones."""
+    parts = {name: part.reinterpret("u" + part.dtype) for name, part in indices.items()}
+    return _core.Tensor.from_parts(shape, layout, {"values": values, **parts}, {})
+
+
+def _from_scipy(matrix: Any) -> _core.Tensor:
+    import numpy as np
+
+    is_csr = matrix.format != "coo" and matrix.ndim == 2
+    matrix = matrix.tocsr() if is_csr else matrix.tocoo()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values = _from_numpy(matrix.data[: matrix.nnz])
+    if not is_csr:
+        return _sparse(matrix.shape, COO, values, coords=_from_numpy(np.stack(matrix.coords)))
+    indices = _from_numpy(matrix.indices[: matrix.nnz].astype(matrix.indptr.dtype, copy=False))
+    return _sparse(matrix.shape, CSR, values, indices=indices, indptr=_from_numpy(matrix.indptr))
+
+
+def _from_torch_sparse(torch: Any, tensor: Any) -> _core.Tensor:
+    # COO is the one layout that every other converts to, and that torch can put in order.
+    is_csr = tensor.layout == torch.sparse_csr and tensor.ndim == 2 and tensor.dense_dim() == 0
+    tensor = tensor.detach().to_sparse_coo()
+    if tensor.dense_dim():
+        tensor = tensor.to_dense().to_sparse_coo()
+    tensor = torch.sparse_coo_tensor(
+        tensor._indices(), tensor._values(), tensor.shape, check_invariants=False
+    ).coalesce()
+    values = _from_torch(torch, tensor.values())
+    if not is_csr:
+        return _sparse(tensor.shape, COO, values, coords=_from_torch(torch, tensor.indices()))
+    rows, columns = tensor.indices()
+    indptr = torch.searchsorted(rows, torch.arange(tensor.shape[0] + 1, device=rows.device))
+    indices = {"indices": _from_torch(torch, columns), "indptr": _from_torch(torch, indptr)}
+    return _sparse(tensor.shape, CSR, values, **indices)
 
 
 def _as_array(value: Any) -> np.ndarray[Any, Any]:
@@ -85,8 +137,10 @@ def _from_torch(torch: Any, tensor: Any) -> _core.Tensor:
         raise UnsupportedError("a tensor on the meta device has no data")
     if tensor.is_quantized:
         raise UnsupportedError("it is quantized; call .dequantize() first")
-    if tensor.layout != torch.strided or tensor.is_nested:
-        raise UnsupportedError("it is sparse or nested; make it dense first")
+    if tensor.is_nested:
+        return _core.Tensor.from_children([_from_torch(torch, child) for child in tensor.unbind()])
+    if tensor.layout != torch.strided:
+        return _from_torch_sparse(torch, tensor)
     name = str(tensor.dtype).removeprefix("torch.")
     values = tensor.detach().cpu().resolve_conj().resolve_neg()
     # NumPy lacks some of torch's types, but any of them can go as integers of its width.

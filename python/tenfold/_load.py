@@ -52,7 +52,8 @@ def load(
 
     The arrays are writable, over a copy-on-write mapping of the file: an edit reaches neither the
     file nor another load. Data that is misaligned, compressed or cast is copied, in parallel.
-    Tied tensors share their memory.
+    Tied tensors share their memory. A sparse tensor loads as a SciPy or torch sparse one, and a
+    nested tensor as a list.
 
     Args:
         src: As for `tenfold.open`.
@@ -75,11 +76,34 @@ def load(
         if i in ties:
             arrays[i] = arrays[ties[i]]
             continue
-        if arrays[i] is None:
-            arrays[i] = _export.to_numpy(native.at(name), sharing)
-        if convert is not None:
-            try:
+        try:
+            if arrays[i] is None:
+                handle = _cast_floats(native.at(name), cast_to, cast)
+                arrays[i] = _load_other(handle, sharing, _FRAMEWORKS[framework], device)
+            elif convert is not None:
                 arrays[i] = convert(arrays[i])
-            except Error as error:
-                raise about_tensor(error, name) from None
+        except Error as error:
+            raise about_tensor(error, name) from None
     return dict(zip(names, arrays, strict=True))
+
+
+def _cast_floats(handle: _core.Tensor, dtype: str | None, cast: Casting) -> _core.Tensor:
+    if dtype is None:
+        return handle
+    if handle.children and handle.dtype == "opaque":
+        return _core.Tensor.from_children([_cast_floats(c, dtype, cast) for c in handle.children])
+    return handle.astype(dtype, cast) if "float" in handle.dtype else handle
+
+
+def _load_other(handle: _core.Tensor, sharing: _core.Sharing, framework: str, device: Any) -> Any:
+    """What is not a dense array of numbers."""
+    if framework == "torch":
+        return _export.handle_to_torch(handle, sharing, device)
+    if handle.layout == _export.NESTED:
+        return [_load_other(child, sharing, framework, device) for child in handle.children]
+    if framework == "jax":
+        return _export.to_jax(_export.to_numpy(handle, sharing), device)
+    if handle.layout not in (_export.CSR, _export.COO):
+        return _export.to_numpy(handle, sharing)
+    matrix = _export.to_scipy(handle)
+    return matrix.copy() if sharing == _core.Sharing.OWNED else matrix

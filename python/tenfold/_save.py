@@ -63,7 +63,11 @@ def convert(src: Source, dst: Target, **options: Unpack[ConvertOptions]) -> Any:
         dtype: Casts real floating tensors, and no others.
         cast: "round" (the default), "exact" or "saturate"; see `Tensor.astype`.
         include, exclude: Shell patterns of the names to keep and to leave out.
-        max_shard_size: Splits the model into shards and an index, as in "5GB".
+        dequantize, densify: Writes quantized and sparse tensors as dense ones.
+        external_data, inline_data: Where the weights of an ONNX model go.
+        base: A .zt file in the same folder, whose tensors are referred to and not stored again.
+        append: Adds the tensors to an existing .zt file.
+        max_shard_size: Splits the model into shards, as in "5GB".
         compress: True, or a method's name.
         align: Starts tensors at multiples of this many bytes.
         strict: Makes anything that would be left out a LossError.

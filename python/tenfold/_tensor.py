@@ -73,6 +73,11 @@ class Tensor(_core.BufferOfNumpy):
         return {name: Tensor(part) for name, part in self._handle.parts.items()}
 
     @property
+    def children(self) -> list[Tensor]:
+        """The tensors of a nested one; empty for any other."""
+        return [Tensor(child) for child in self._handle.children]
+
+    @property
     def attributes(self) -> dict[str, Any]:
         """The tensor's own metadata."""
         return self._handle.attributes
@@ -83,20 +88,33 @@ class Tensor(_core.BufferOfNumpy):
         found = self._handle.location
         return None if found is None else Location(Path(found[0]), found[1], found[2])
 
-    def numpy(self, *, copy: bool = False) -> np.ndarray[Any, Any]:
+    def numpy(self, *, copy: bool = False) -> Any:
         """The values, with ml_dtypes types where NumPy has none, and strings as objects.
 
         The array is a read-only view of the file where the stored bytes can serve as they are,
         and otherwise a copy. `copy=True` always gives writable memory of its own.
+        A nested tensor gives a list of arrays.
         """
         return _export.to_numpy(self._handle, _core.Sharing.OWNED if copy else _core.Sharing.SHARED)
 
     def torch(self, device: Any = None) -> Any:
-        """The values as a torch tensor. On the CPU it is mapped, and edits to it stay private."""
+        """The values as a dense or sparse torch tensor. It is mapped, and edits stay private."""
         try:
-            return _export.to_torch(_export.to_numpy(self._handle, _core.Sharing.PRIVATE), device)
+            return _export.handle_to_torch(self._handle, _core.Sharing.PRIVATE, device)
         except Error as error:
             raise about_tensor(error, self._handle.name) from None
+
+    def scipy(self) -> Any:
+        """A sparse tensor as a `csr_array` or `coo_array`, once its indices are found valid."""
+        return _export.to_scipy(self._handle)
+
+    def densify(self) -> Tensor:
+        """The lazy dense values of a sparse tensor."""
+        return Tensor(self._handle.densify())
+
+    def dequantize(self, dtype: Any = "float32") -> Tensor:
+        """The lazy dense values of a quantized tensor."""
+        return Tensor(self._handle.dequantize(dtype_name(dtype)))
 
     def astype(self, dtype: Any, casting: Casting = "exact") -> Tensor:
         """A lazy cast. Reading it raises CastError at the first value that is not allowed.
@@ -147,7 +165,9 @@ class Tensor(_core.BufferOfNumpy):
         return True
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        array = self.numpy(copy=bool(copy))
+        if self.layout == _export.NESTED:
+            raise ArgumentError("a nested tensor is not one array; numpy() gives a list")
+        array: np.ndarray[Any, Any] = self.numpy(copy=bool(copy))
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __dlpack__(

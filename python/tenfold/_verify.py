@@ -52,3 +52,11 @@ def verify(
             found = 0, 0, [(error.tensor, str(error))]
     checked, unchecked, problems = found
     return Verification(not problems, checked, unchecked, [Problem(*each) for each in problems])
+
+
+def hash(src: Source, algorithm: str = "xxh3", *, threads: int = 0) -> str:
+    """A digest of the names and values, the same whatever the format, order or compression.
+
+    It is zTensor's content digest. `algorithm` is "xxh3" or "sha256".
+    """
+    return open(src)._native.hash(algorithm, threads)

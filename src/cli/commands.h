@@ -19,10 +19,12 @@ struct Arguments {
   SaveOptions save;
   bool json = false;
   bool dry_run = false;
+  bool sha256 = false;
 };
 
 Exit ls(const Arguments& arguments, Console& console);
 Exit convert(const Arguments& arguments, Console& console);
+Exit hash(const Arguments& arguments, Console& console);
 Exit verify(const Arguments& arguments, Console& console);
 
 }  // namespace tenfold::cli

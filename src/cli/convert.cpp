@@ -20,7 +20,7 @@ std::string summary(const SavePlan& plan, const SavePlan::File& file) {
   const bool is_index = plan.files.size() > 1 && file.tensors.empty();
   return fmt::format(
       "{}: {}{}\n", printable(file.path.native()),
-      is_index ? "index"
+      is_index ? "the file to open"
                : fmt::format("{}, {}", plan.format, count_of(file.tensors.size(), "tensor")),
       file.size ? ", " + format_size(*file.size) : "");
 }

@@ -25,6 +25,7 @@ std::string as_json(const Archive& archive) {
   }
   return to_json(Value::Map{{"format", archive.format()},
                             {"metadata", map_of(archive.metadata())},
+                            {"aliases", map_of(archive.aliases())},
                             {"tensors", std::move(tensors)}}) +
          '\n';
 }
@@ -48,6 +49,8 @@ std::string as_tables(const Archive& archive) {
         {key,
          shortened(value.kind() == Value::Kind::string ? value.as_string() : to_json(value), 80)});
   }
+  Table aliases({{"ALIAS"}, {"NAME"}});
+  for (const auto& [alias, name] : archive.aliases()) aliases.add({alias, name.as_string()});
   Table tensors({{"NAME"}, {"DTYPE"}, {"SHAPE"}, {"LAYOUT"}, {"SIZE", true}});
   std::uint64_t elements = 0;
   std::uint64_t bytes = 0;
@@ -57,10 +60,13 @@ std::string as_tables(const Archive& archive) {
     elements += tensor.size();
     bytes += tensor.nbytes();
   }
-  return fmt::format(
-      "{}{}{}{}{}: {}, {}, {}\n", metadata.render(), archive.metadata().empty() ? "" : "\n",
-      tensors.render(), archive.empty() ? "" : "\n", archive.format(),
-      count_of(archive.size(), "tensor"), count_of(elements, "element"), format_size(bytes));
+  std::string text;
+  for (const Table* table : {&metadata, &aliases, &tensors}) {
+    if (const std::string rows = table->render(); !rows.empty()) text += rows + '\n';
+  }
+  return text + fmt::format("{}: {}, {}, {}\n", archive.format(),
+                            count_of(archive.size(), "tensor"), count_of(elements, "element"),
+                            format_size(bytes));
 }
 
 }  // namespace

@@ -32,6 +32,9 @@ class CommandLine {
                                     "  tenfold convert model.safetensors model.zt --dtype bf16\n"
                                     "  tenfold convert ./model out/ --max-shard-size 5GB\n"
                                     "  tenfold convert data.npz x.npy --include x --dry-run"));
+    add_command("hash", "Print a digest of the names and values, whatever the format", hash,
+                "  tenfold hash model.safetensors")
+        .add_flag("--sha256", arguments_.sha256, "Use SHA-256 instead of XXH3");
     add_command("verify", "Read everything, and check structure and checksums", verify,
                 "  tenfold verify model.zt\n"
                 "  tenfold verify ./model --json");
@@ -113,6 +116,18 @@ class CommandLine {
                "Split into shards and an index, as in 5GB");
     add_parsed("--align", "N", save.align, parse_size, "Start tensors at multiples of N bytes");
     app.add_flag("--compress{default}", save.compress, "Compress; --compress=METHOD picks how");
+    app.add_flag("--dequantize", save.dequantize, "Write quantized tensors as floats");
+    app.add_flag("--densify", save.densify, "Write sparse tensors as dense");
+    auto* external = app.add_flag_callback(
+        "--external-data", [&save] { save.weights = WeightStorage::external; },
+        "ONNX: put the weights in DST.data");
+    app.add_flag_callback(
+           "--inline-data", [&save] { save.weights = WeightStorage::inline_; },
+           "ONNX: put the weights in DST")
+        ->excludes(external);
+    add_parsed("--base", "FILE", save.base, std::identity(),
+               "zt: refer to the tensors that FILE holds already");
+    app.add_flag("--append", save.append, "zt: add the tensors to DST");
     app.add_flag("--strict", save.strict, "Fail if anything at all would be left out");
     app.add_flag("--sync", save.durable, "Sync to disk before finishing");
     app.add_flag("--dry-run", arguments_.dry_run, "Print the plan and write nothing");

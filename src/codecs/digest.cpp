@@ -66,8 +66,11 @@ class Evp final : public Hasher {
 
 class Checksummed final : public io::Adapter {
  public:
-  Checksummed(SourcePtr inner, Algorithm algorithm, std::string expected)
-      : Adapter(std::move(inner)), algorithm_(algorithm), expected_(std::move(expected)) {}
+  Checksummed(SourcePtr inner, Algorithm algorithm, std::string expected, std::string claim)
+      : Adapter(std::move(inner)),
+        algorithm_(algorithm),
+        expected_(std::move(expected)),
+        claim_(std::move(claim)) {}
 
   Access access() const override {
     return {.sequential = true, .granularity = inner()->access().granularity};
@@ -85,8 +88,8 @@ class Checksummed final : public io::Adapter {
     if (found_.empty()) absorb({});
     if (found_ != expected_) {
       throw Error(ErrorKind::invalid_file,
-                  fmt::format("the data is damaged: its {} checksum is {}, but the file records {}",
-                              to_string(algorithm_), found_, expected_))
+                  fmt::format("the data is damaged: its {} checksum is {}, but {} {}",
+                              to_string(algorithm_), found_, claim_, expected_))
           .in_file(name());
     }
     inner()->check();
@@ -108,6 +111,7 @@ class Checksummed final : public io::Adapter {
 
   Algorithm algorithm_;
   std::string expected_;
+  std::string claim_;
   mutable std::mutex mutex_;
   mutable std::unique_ptr<Hasher> hasher_;
   mutable std::uint64_t hashed_ = 0;
@@ -117,7 +121,7 @@ class Checksummed final : public io::Adapter {
 }  // namespace
 
 std::string_view to_string(Algorithm algorithm) {
-  static constexpr std::array names{"crc32", "xxh3", "sha256"};
+  static constexpr std::array names{"crc32", "xxh3", "sha256", "sha1"};
   return names.at(static_cast<std::size_t>(algorithm));
 }
 
@@ -132,11 +136,23 @@ std::uint64_t xxh3(std::span<const std::byte> bytes) {
 std::unique_ptr<Hasher> Hasher::start(Algorithm algorithm) {
   if (algorithm == Algorithm::crc32) return std::make_unique<Crc32>();
   if (algorithm == Algorithm::xxh3) return std::make_unique<Xxh3>();
-  return std::make_unique<Evp>(EVP_sha256());
+  return std::make_unique<Evp>(algorithm == Algorithm::sha1 ? EVP_sha1() : EVP_sha256());
 }
 
-SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expected_hex) {
-  return std::make_shared<Checksummed>(std::move(source), algorithm, std::move(expected_hex));
+std::string digest_of(const ByteSource& source, Algorithm algorithm, io::Job* job) {
+  const auto hasher = Hasher::start(algorithm);
+  io::read_chunks(source, [&](auto chunk) {
+    hasher->update(chunk);
+    if (job != nullptr) job->advance(chunk.size());
+    io::Job::poll();
+  });
+  return hasher->finish();
+}
+
+SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expected_hex,
+                        std::string claim) {
+  return std::make_shared<Checksummed>(std::move(source), algorithm, std::move(expected_hex),
+                                       std::move(claim));
 }
 
 }  // namespace tenfold::codecs

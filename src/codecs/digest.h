@@ -9,9 +9,11 @@
 #include <string>
 #include <string_view>
 
+#include "io/job.h"
+
 namespace tenfold::codecs {
 
-enum class Algorithm : std::uint8_t { crc32, xxh3, sha256 };
+enum class Algorithm : std::uint8_t { crc32, xxh3, sha256, sha1 };
 
 std::string_view to_string(Algorithm algorithm);
 
@@ -33,8 +35,12 @@ class Hasher {
   virtual std::string finish() = 0;
 };
 
+/// The digest of a whole source in lowercase hexadecimal. Its own checksum is checked too.
+std::string digest_of(const ByteSource& source, Algorithm algorithm, io::Job* job = nullptr);
+
 /// `source` with a checksum for `check` to compare. Reads that go from front to back are hashed
-/// on the way, so checking after one costs nothing more.
-SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expected_hex);
+/// on the way, so checking after one costs nothing more. `claim` says who expects that checksum.
+SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expected_hex,
+                        std::string claim = "the file records");
 
 }  // namespace tenfold::codecs

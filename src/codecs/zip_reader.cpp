@@ -5,6 +5,7 @@
 
 #include "codecs/deflate.h"
 #include "codecs/digest.h"
+#include "codecs/zstd.h"
 #include "core/checked.h"
 #include "core/cursor.h"
 #include "io/source.h"
@@ -73,7 +74,8 @@ Entry read_entry(Cursor& directory) {
   entry.compressed_size = directory.read<std::uint32_t>();
   entry.size = directory.read<std::uint32_t>();
   const auto [name_size, extra_size, comment_size] = directory.read<std::array<std::uint16_t, 3>>();
-  directory.take(8);
+  directory.take(4);
+  entry.is_link = directory.read<std::uint32_t>() >> 28 == 012;
   entry.header_offset = directory.read<std::uint32_t>();
   entry.name = directory.text(name_size);
   apply_zip64(entry, {directory.take(extra_size), "a zip extra field"});
@@ -126,6 +128,8 @@ SourcePtr Reader::open(const Entry& entry) const {
   SourcePtr data = io::subrange(file_, offset, entry.compressed_size);
   if (entry.method == Method::deflate) {
     data = inflated(std::move(data), entry.size);
+  } else if (entry.method == Method::zstd) {
+    data = zstd_decoded(std::move(data), entry.size);
   } else if (entry.method != Method::stored) {
     fail(ErrorKind::unsupported,
          "the member {} uses zip compression method {}; repack it stored or deflated",

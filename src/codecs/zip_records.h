@@ -21,12 +21,14 @@ constexpr std::uint16_t zip64_field = 1;
 /// In a 32-bit field, says that the value is in the zip64 field.
 constexpr std::uint64_t see_zip64 = 0xffffffff;
 
-enum class Method : std::uint16_t { stored = 0, deflate = 8 };
+enum class Method : std::uint16_t { stored = 0, deflate = 8, zstd = 93 };
 
 struct Entry {
   std::string name;
   Method method = Method::stored;
   bool encrypted = false;
+  /// Its content is then the path that it leads to.
+  bool is_link = false;
   std::uint32_t crc = 0;
   std::uint64_t compressed_size = 0;
   std::uint64_t size = 0;

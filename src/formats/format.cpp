@@ -14,7 +14,7 @@ InputFile::InputFile(SourcePtr source, const std::filesystem::path& path,
                      const OpenOptions& options)
     : source_(std::move(source)),
       head_(io::fetch(*source_, 0, std::min<std::uint64_t>(source_->size(), 4096))),
-      stem_(path.empty() ? "array" : path.stem().native()),
+      name_(path.filename()),
       resolver_(path.empty() ? io::Resolver() : io::Resolver(path)),
       options_(options) {}
 
@@ -53,8 +53,34 @@ void InputFile::warn(std::string_view message) const {
 }
 
 Objection object_to_type(const Tensor& tensor) {
-  if (!is_dense(tensor)) return {fmt::format("the layout {}", quote(tensor.layout()))};
+  if (!is_dense(tensor)) {
+    return {fmt::format("the layout {}", quote(tensor.layout())), is_sparse(tensor) ? "--densify"
+                                                                  : is_quantized(tensor)
+                                                                      ? "--dequantize"
+                                                                      : ""};
+  }
   return {describe_type(tensor.parts()[0]), is_floating(tensor.dtype()) ? "--dtype float32" : ""};
+}
+
+std::vector<std::pair<std::string, std::string>> metadata_as_text(
+    const Attributes& metadata, std::vector<std::string>& losses) {
+  std::vector<std::pair<std::string, std::string>> fields;
+  std::vector<std::string> retyped;
+  std::vector<std::string> dropped;
+  for (const auto& [key, value] : metadata) {
+    if (!is_utf8(key)) {
+      dropped.push_back(key);
+      continue;
+    }
+    const bool is_text = value.kind() == Value::Kind::string && is_utf8(value.as_string());
+    if (!is_text) retyped.push_back(key);
+    fields.emplace_back(key, is_text ? value.as_string() : to_json(value));
+  }
+  if (!retyped.empty())
+    losses.push_back("the types of metadata, which becomes JSON text: " + quote_some(retyped));
+  if (!dropped.empty())
+    losses.push_back("metadata keys that are not UTF-8: " + quote_some(dropped));
+  return fields;
 }
 
 }  // namespace tenfold::formats

@@ -32,7 +32,9 @@ class InputFile {
   /// The first bytes: enough to tell any format by.
   std::span<const std::byte> head() const { return head_.bytes(); }
   /// The name for a tensor that has none.
-  const std::string& stem() const { return stem_; }
+  std::string stem() const { return name_.empty() ? "array" : name_.stem().native(); }
+  /// Without its folder; empty for memory.
+  const std::filesystem::path& name() const { return name_; }
   const io::Resolver& resolver() const { return resolver_; }
   const Limits& limits() const { return options_.limits; }
 
@@ -48,23 +50,43 @@ class InputFile {
  private:
   SourcePtr source_;
   Buffer head_;
-  std::string stem_;
+  std::filesystem::path name_;
   io::Resolver resolver_;
   const OpenOptions& options_;
   mutable std::optional<codecs::zip::Reader> zip_;
 };
 
-/// One file, laid out but not yet written.
+/// A file that is being saved.
+struct OutputFile {
+  /// Without its folder; empty for memory, where there can be no sidecars.
+  std::filesystem::path name;
+  /// `compress` is empty or one of the format's `compressions`.
+  const SaveOptions& options;
+  /// The files that `options.base` and `options.append` refer to, or null.
+  SourcePtr base{};
+  SourcePtr previous{};
+};
+
+/// One file, laid out but not yet written. The archive outlives it.
 struct FilePlan {
+  struct Placement {
+    const Archive::Entry* entry;
+    std::optional<std::uint64_t> offset{};
+  };
+  /// What the sidecars are called, which is not always what they will finally be called.
+  using Names = std::span<const std::string>;
+
   std::optional<std::uint64_t> size{};
-  /// Where each tensor starts, in the archive's order.
-  std::vector<std::optional<std::uint64_t>> offsets{};
+  std::vector<Placement> tensors{};
   /// The bytes that `write` will stream.
   std::uint64_t work = 0;
   /// What has no place in the file, in words that follow "cannot hold".
   std::vector<std::string> losses{};
-  /// The archive outlives it.
-  std::function<void(io::Sink&, io::Job&)> write{};
+  /// Called after the sidecars are written, and perhaps more than once.
+  std::function<void(io::Sink&, io::Job&, Names)> write{};
+  /// The files beside it that it refers to, and the name of this one if it is such a file.
+  std::vector<FilePlan> sidecars{};
+  std::string name{};
 };
 
 /// Why a format cannot hold a tensor.
@@ -75,6 +97,12 @@ struct Objection {
   std::string remedy{};
 };
 
+enum class Sharding : std::uint8_t {
+  none,
+  index_json,  ///< Each shard is an ordinary file, and an index lists them.
+  own,         ///< The format's plan has the shards as sidecars.
+};
+
 struct Format {
   std::string_view id;
   /// Lowercase, with the dot. The first is the usual one.
@@ -83,20 +111,26 @@ struct Format {
   std::vector<std::string_view> model_names{};
   /// The methods that `SaveOptions::compress` may name; the first is the default.
   std::vector<std::string_view> compressions{};
-  /// Whether large models are split into files that an index.json lists.
-  bool has_index = false;
+  Sharding sharding = Sharding::none;
+  /// Whether it takes `SaveOptions::weights`; and `base` and `append`.
+  bool has_external_data = false;
+  bool can_extend = false;
   bool holds_metadata = false;
   bool holds_attributes = false;
 
   /// Looks at the content alone.
   bool (*detect)(const InputFile& file);
   Archive (*read)(const InputFile& file);
-  std::optional<Objection> (*object)(std::string_view name, const Tensor& tensor);
-  /// No tensor met an objection, and `options.compress` is empty or one of `compressions`.
-  FilePlan (*plan)(const Archive& archive, const SaveOptions& options);
+  /// These two are null for a format that is only read. No tensor that is planned met an objection.
+  std::optional<Objection> (*object)(std::string_view name, const Tensor& tensor) = nullptr;
+  FilePlan (*plan)(const Archive& archive, const OutputFile& file) = nullptr;
 };
 
 /// The objections that formats of plain arrays share: other layouts, and types that they lack.
 Objection object_to_type(const Tensor& tensor);
+
+/// Text as it is and any other value as JSON, for formats that hold only strings.
+std::vector<std::pair<std::string, std::string>> metadata_as_text(const Attributes& metadata,
+                                                                  std::vector<std::string>& losses);
 
 }  // namespace tenfold::formats

@@ -5,7 +5,10 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "formats/carton/carton.h"
 #include "formats/numpy/numpy.h"
+#include "formats/onnx/onnx.h"
+#include "formats/rten/rten.h"
 #include "formats/safetensors/safetensors.h"
 #include "formats/zt/zt.h"
 
@@ -13,12 +16,13 @@ namespace tenfold::formats {
 
 std::span<const Format> all() {
   // safetensors goes first: its header length can spell another format's short magic number.
+  // ONNX goes last, having none.
   static const std::array table{
       Format{.id = "safetensors",
              .extensions = {".safetensors"},
              .model_names = {"model.safetensors", "diffusion_pytorch_model.safetensors",
                              "adapter_model.safetensors"},
-             .has_index = true,
+             .sharding = Sharding::index_json,
              .holds_metadata = true,
              .detect = safetensors::detect,
              .read = safetensors::read,
@@ -27,6 +31,9 @@ std::span<const Format> all() {
       Format{.id = "zt",
              .extensions = {".zt"},
              .model_names = {"model.zt"},
+             .compressions = {"zstd"},
+             .sharding = Sharding::own,
+             .can_extend = true,
              .holds_metadata = true,
              .holds_attributes = true,
              .detect = zt::detect,
@@ -39,6 +46,15 @@ std::span<const Format> all() {
              .read = numpy::read_npy,
              .object = numpy::object_npy,
              .plan = numpy::plan_npy},
+      Format{.id = "carton",
+             .extensions = {".carton"},
+             .model_names = {"carton.toml", "index.toml", "tensor_data/index.toml"},
+             .compressions = {"deflate"},
+             .holds_metadata = true,
+             .detect = carton::detect,
+             .read = carton::read,
+             .object = carton::object,
+             .plan = carton::plan},
       Format{.id = "npz",
              .extensions = {".npz"},
              .compressions = {"deflate"},
@@ -46,6 +62,17 @@ std::span<const Format> all() {
              .read = numpy::read_npz,
              .object = numpy::object_npz,
              .plan = numpy::plan_npz},
+      Format{.id = "rten", .extensions = {".rten"}, .detect = rten::detect, .read = rten::read},
+      Format{.id = "onnx",
+             .extensions = {".onnx", ".pb"},
+             .model_names = {"model.onnx"},
+             .has_external_data = true,
+             .holds_metadata = true,
+             .holds_attributes = true,
+             .detect = onnx::detect,
+             .read = onnx::read,
+             .object = onnx::object,
+             .plan = onnx::plan},
   };
   return table;
 }
@@ -64,6 +91,11 @@ const Format* by_extension(const std::filesystem::path& path) {
     if (std::ranges::find(format.extensions, extension) != format.extensions.end()) return &format;
   }
   return nullptr;
+}
+
+std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,
+                           const Execution& execution) {
+  return zt::content_digest(archive, algorithm, execution);
 }
 
 std::string list_ids() {

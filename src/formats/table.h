@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "codecs/digest.h"
 #include "formats/format.h"
 
 namespace tenfold::formats {
@@ -16,6 +17,10 @@ const Format& by_id(std::string_view id);
 
 /// Null if no format uses the path's extension.
 const Format* by_extension(const std::filesystem::path& path);
+
+/// The digest of names and values that zTensor defines, which serves for every format.
+std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,
+                           const Execution& execution);
 
 /// The ids, as a list for messages.
 std::string list_ids();

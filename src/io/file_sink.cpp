@@ -78,7 +78,7 @@ void FileSink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
 void FileSink::finish(bool sync) {
   flush();
   if (sync && ::fsync(descriptor_.get()) != 0) fail_system("sync it", target_);
-  if (!may_hold(descriptor_)) hidden_name();
+  if (!may_hold(descriptor_)) give_hidden_name();
   if (hidden_.empty()) return;
   // Network file systems report failed writes when a descriptor is closed.
   if (::close(descriptor_.release()) != 0) fail_system("write it", target_);
@@ -89,12 +89,22 @@ bool FileSink::link_as(const fs::path& path) const {
   return ::linkat(AT_FDCWD, from.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
-std::string FileSink::hidden_name() {
+void FileSink::give_hidden_name() {
   if (hidden_.empty()) {
     const fs::path hidden = unused_name_beside(target_);
     if (!link_as(hidden)) fail_system("create a file in its folder", target_);
     hidden_ = hidden;
   }
+}
+
+std::string FileSink::interim_name() {
+  give_hidden_name();
+  const fs::path interim =
+      target_.parent_path() /
+      (target_.stem().native() + hidden_.stem().native() + target_.extension().native());
+  if (::rename(hidden_.c_str(), interim.c_str()) != 0)
+    fail_system("create a file in its folder", target_);
+  hidden_ = interim;
   return hidden_.filename();
 }
 
@@ -102,7 +112,7 @@ void FileSink::publish(bool overwrite) {
   if (link_as(target_)) return;
   // Either the name is taken, or the file system has no hard links.
   if (!overwrite && name_exists(target_)) fail_exists(target_);
-  hidden_name();
+  give_hidden_name();
   const fs::path second = unused_name_beside(target_);
   const bool linked = keep_hidden_ && link_as(second);
   if (::rename((linked ? second : hidden_).c_str(), target_.c_str()) != 0) {
@@ -121,8 +131,8 @@ bool name_exists(const fs::path& path) {
   return ::lstat(path.c_str(), &status) == 0;
 }
 
-bool is_hidden_name(std::string_view name) {
-  return name.starts_with(".tenfold-") && name.ends_with(".partial");
+bool is_interim_name(std::string_view name) {
+  return fs::path(name).stem().extension().native().starts_with(".tenfold-");
 }
 
 void remove_file(const fs::path& path) {

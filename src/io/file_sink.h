@@ -22,10 +22,10 @@ class FileSink final : public Sink {
 
   /// Ends writing. With `sync`, the bytes are on the disk when this returns.
   void finish(bool sync);
-  /// Gives the finished file a hidden name in the target's folder, and returns that name. The name
-  /// goes when the sink does, unless `keep_hidden_name` says that something relies on it.
-  std::string hidden_name();
-  void keep_hidden_name(bool keep) { keep_hidden_ = keep; }
+  /// Gives the finished file a second name, as in "model.tenfold-0123abcd.zt", and returns it. The
+  /// name goes when the sink does, unless `keep_interim_name` says that something relies on it.
+  std::string interim_name();
+  void keep_interim_name(bool keep) { keep_hidden_ = keep; }
   /// Moves the finished file to the target in one step.
   void publish(bool overwrite);
 
@@ -36,6 +36,7 @@ class FileSink final : public Sink {
 
  private:
   void store(std::uint64_t offset, std::span<const std::byte> bytes) override;
+  void give_hidden_name();
   bool link_as(const std::filesystem::path& path) const;
 
   std::filesystem::path target_;
@@ -47,8 +48,8 @@ class FileSink final : public Sink {
 /// Whether anything has this name, even a link that leads nowhere.
 bool name_exists(const std::filesystem::path& path);
 
-/// Whether this is a name that `FileSink::hidden_name` gives.
-bool is_hidden_name(std::string_view name);
+/// Whether this is a name that `FileSink::interim_name` gives.
+bool is_interim_name(std::string_view name);
 
 void remove_file(const std::filesystem::path& path);
 

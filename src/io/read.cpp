@@ -1,6 +1,8 @@
 #include "io/read.h"
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 #include <vector>
 
 #include "core/checked.h"
@@ -10,12 +12,8 @@ namespace tenfold::io {
 namespace {
 
 template <class Body>
-void naming(const Input& input, Body body) {
-  if (input.tensor) {
-    in_tensor(*input.tensor, body);
-  } else {
-    body();
-  }
+auto naming(const Input& input, Body body) {
+  return input.tensor ? in_tensor(*input.tensor, body) : body();
 }
 
 struct Segment {
@@ -58,6 +56,28 @@ void Input::read(std::uint64_t offset, std::span<std::byte> out) const {
 
 void Input::check() const {
   naming(*this, [&] { source->check(); });
+}
+
+ByteSource::Identity Input::identity() const {
+  return naming(*this, [&] { return source->identity(); });
+}
+
+std::vector<std::size_t> first_of_same_storage(std::span<const Input> inputs) {
+  std::vector<std::tuple<std::uintptr_t, std::uint64_t, std::uint64_t, std::string>> keys;
+  keys.reserve(inputs.size());
+  for (const Input& input : inputs) {
+    auto [origin, offset, steps] = input.identity();
+    keys.emplace_back(reinterpret_cast<std::uintptr_t>(origin), offset, input.source->size(),
+                      std::move(steps));
+  }
+  std::vector<std::size_t> first(inputs.size());
+  std::iota(first.begin(), first.end(), 0);
+  std::vector<std::size_t> order = first;
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) -> const auto& { return keys[i]; });
+  for (std::size_t i = 1; i < order.size(); ++i) {
+    if (keys[order[i]] == keys[order[i - 1]]) first[order[i]] = first[order[i - 1]];
+  }
+  return first;
 }
 
 std::uint64_t chunk_size(const ByteSource& source) {

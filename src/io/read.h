@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/job.h"
 
@@ -23,7 +24,12 @@ struct Input {
 
   void read(std::uint64_t offset, std::span<std::byte> out) const;
   void check() const;
+  /// This may be what opens a file.
+  ByteSource::Identity identity() const;
 };
+
+/// For each input, the position of the first that is the same bytes of the same storage.
+std::vector<std::size_t> first_of_same_storage(std::span<const Input> inputs);
 
 constexpr std::uint64_t base_chunk_size = 1 << 20;
 

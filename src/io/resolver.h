@@ -4,7 +4,9 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenfold::io {
 
@@ -16,8 +18,14 @@ class Resolver {
   explicit Resolver(const std::filesystem::path& file)
       : folder_(std::filesystem::absolute(file).parent_path()) {}
 
-  /// Refuses absolute paths and "..". Follows symbolic links, which model caches are made of.
+  /// Refuses absolute paths and "..".
+  static void check_name(std::string_view name);
+
+  /// Checks the name. Follows symbolic links, which model caches are made of.
   SourcePtr open(std::string_view name) const;
+
+  /// The files in the folder, sorted, and with `recursive` those below it too.
+  std::vector<std::string> list(bool recursive) const;
 
  private:
   std::optional<std::filesystem::path> folder_;

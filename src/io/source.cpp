@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
-#include <tuple>
 #include <vector>
 
 #include "core/checked.h"
@@ -74,24 +72,6 @@ Buffer fetch(const ByteSource& source, std::uint64_t offset, std::uint64_t size)
   const Block block = allocate(size);
   source.read(offset, block.bytes());
   return block.buffer();
-}
-
-std::vector<std::size_t> first_of_same_storage(std::span<const SourcePtr> sources) {
-  std::vector<std::tuple<std::uintptr_t, std::uint64_t, std::uint64_t, std::string>> keys;
-  keys.reserve(sources.size());
-  for (const auto& source : sources) {
-    auto [origin, offset, steps] = source->identity();
-    keys.emplace_back(reinterpret_cast<std::uintptr_t>(origin), offset, source->size(),
-                      std::move(steps));
-  }
-  std::vector<std::size_t> first(sources.size());
-  std::iota(first.begin(), first.end(), 0);
-  std::vector<std::size_t> order = first;
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) -> const auto& { return keys[i]; });
-  for (std::size_t i = 1; i < order.size(); ++i) {
-    if (keys[order[i]] == keys[order[i - 1]]) first[order[i]] = first[order[i - 1]];
-  }
-  return first;
 }
 
 ByteSource::Access Transform::access() const {

@@ -23,9 +23,6 @@ std::optional<Buffer> in_memory(const ByteSource& source);
 /// A range in memory: shared if the source is memory, otherwise read.
 Buffer fetch(const ByteSource& source, std::uint64_t offset, std::uint64_t size);
 
-/// For each source, the position of the first that is the same bytes of the same storage.
-std::vector<std::size_t> first_of_same_storage(std::span<const SourcePtr> sources);
-
 /// A source that by default answers every question as the one under it does.
 class Adapter : public ByteSource {
  public:

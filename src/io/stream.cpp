@@ -8,7 +8,6 @@
 
 #include "core/fail.h"
 #include "io/memory.h"
-#include "io/source.h"
 
 namespace tenfold::io {
 namespace {
@@ -120,7 +119,8 @@ class Pipeline {
 
   void fill_piece(Piece& piece, Batch& batch, std::uint64_t used) {
     const Input& input = inputs_[piece.input];
-    if (const auto memory = in_memory(*input.source)) {
+    if (const auto memory =
+            input.identity().origin == nullptr ? input.source->view() : std::nullopt) {
       piece.bytes = memory->bytes().subspan(piece.offset, piece.size);
     } else {
       if (batch.storage.size < batch.size) batch.storage = allocate(batch.size);

@@ -19,9 +19,15 @@ void Archive::rebuild_slots() {
   for (std::uint32_t i = 0; i < entries_.size(); ++i) slots_[slot_of(entries_[i].name)] = i + 1;
 }
 
+std::uint32_t Archive::lookup(std::string_view name) const {
+  if (slots_.empty()) return 0;
+  const std::uint32_t slot = slots_[slot_of(name)];
+  const Value* meant = slot == 0 ? aliases_.find(name) : nullptr;
+  return meant == nullptr ? slot : slots_[slot_of(meant->as_string())];
+}
+
 std::size_t Archive::position_of(std::string_view name) const {
-  if (const std::uint32_t slot = slots_.empty() ? 0 : slots_[slot_of(name)]; slot != 0)
-    return slot - 1;
+  if (const std::uint32_t slot = lookup(name); slot != 0) return slot - 1;
   throw Error(ErrorKind::tensor_not_found, "there is no such tensor").in_tensor(name);
 }
 
@@ -54,7 +60,7 @@ const Tensor& Archive::at(std::string_view name) const {
 }
 
 const Tensor* Archive::find(std::string_view name) const {
-  const std::uint32_t slot = slots_.empty() ? 0 : slots_[slot_of(name)];
+  const std::uint32_t slot = lookup(name);
   return slot == 0 ? nullptr : &entries_[slot - 1].tensor;
 }
 

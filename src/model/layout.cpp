@@ -1,16 +1,20 @@
 #include "model/layout.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "core/text.h"
+#include "model/grouped.h"
+#include "model/sparse.h"
 #include "model/strings.h"
 
 namespace tenfold {
 namespace {
 
-void check_parts(std::span<const Part> parts) {
+void check_part_list(std::span<const Part> parts) {
   std::vector<std::string_view> names;
   for (const Part& part : parts) {
     if (!part.source || (part.dtype == DType::opaque) != (part.opaque != nullptr) ||
@@ -31,41 +35,88 @@ void check_parts(std::span<const Part> parts) {
 
 void check_dense(const Tensor& tensor) {
   const auto parts = tensor.parts();
-  if (parts.size() != 1 || parts[0].name != "data" || parts[0].dtype != tensor.dtype()) {
-    fail(ErrorKind::invalid_argument,
-         "a dense tensor has exactly one part, named \"data\", of its dtype");
-  }
-  const Part& part = parts[0];
-  if (part.dtype == DType::string) {
-    if (const auto count = strings_of(tensor)->count(); count != tensor.size()) {
-      fail(ErrorKind::invalid_argument, "the shape {} needs {} strings, but there are {}",
-           to_string(tensor.shape()), tensor.size(), count);
-    }
-    return;
-  }
-  if (item_size(part) == 0) return;
-  const std::uint64_t expected = part.opaque ? checked_mul(tensor.size(), part.opaque->item_size)
-                                             : packed_size(part.dtype, tensor.size());
-  if (part.source->size() != expected) {
-    fail(ErrorKind::invalid_argument, "{} of shape {} needs {} bytes, but there are {}",
-         describe_type(part), to_string(tensor.shape()), expected, part.source->size());
+  if (parts.size() != 1 || parts[0].name != "data") require_parts(tensor, {"data"});
+  if (parts[0].dtype != DType::string) {
+    require_count(parts[0], tensor.size());
+  } else if (const auto count = strings_of(tensor)->count(); count != tensor.size()) {
+    fail(ErrorKind::invalid_argument, "the shape {} needs {} strings, but there are {}",
+         to_string(tensor.shape()), tensor.size(), count);
   }
 }
 
 }  // namespace
 
 void check_layout(const Tensor& tensor) {
-  check_parts(tensor.parts());
+  check_part_list(tensor.parts());
+  const std::string& layout = tensor.layout();
+  if (is_nested(tensor))
+    fail(ErrorKind::invalid_argument, "a nested tensor comes from Tensor::nested");
+  if (!is_dense(tensor) && std::ranges::count(tensor.parts(), DType::string, &Part::dtype) != 0) {
+    fail(ErrorKind::unsupported, "only a dense tensor holds strings");
+  }
   if (is_dense(tensor)) check_dense(tensor);
+  if (layout == layouts::csr) check_csr_metadata(tensor);
+  if (layout == layouts::coo) check_coo_metadata(tensor);
+  if (layout == layouts::mx) parse_mx(tensor);
+  if (layout == layouts::quant_group) parse_quant_group(tensor);
+}
+
+DType dtype_of_layout(std::string_view layout, std::span<const Part> parts) {
+  if (layout == layouts::mx || layout == layouts::quant_group) return DType::float32;
+  const auto part =
+      std::ranges::find(parts, layout == layouts::dense ? "data" : "values", &Part::name);
+  const bool known = layout == layouts::dense || layout == layouts::csr || layout == layouts::coo;
+  return known && part != parts.end() ? part->dtype : DType::opaque;
+}
+
+void require_parts(const Tensor& tensor, const std::vector<std::string_view>& names) {
+  const auto is_there = [&](std::string_view name) {
+    return std::ranges::count(tensor.parts(), name, &Part::name) != 0;
+  };
+  if (tensor.parts().size() != names.size() || !std::ranges::all_of(names, is_there)) {
+    fail(ErrorKind::invalid_argument, "the layout {} needs exactly the parts {}", tensor.layout(),
+         fmt::join(names, ", "));
+  }
+}
+
+void require_count(const Part& part, std::uint64_t count) {
+  if (item_size(part) == 0) return;
+  const std::uint64_t expected =
+      part.opaque ? checked_mul(count, part.opaque->item_size) : packed_size(part.dtype, count);
+  if (part.source->size() != expected) {
+    fail(ErrorKind::invalid_argument,
+         "its {} of {} elements of {} needs {} bytes, but there are {}", part.name, count,
+         describe_type(part), expected, part.source->size());
+  }
+}
+
+std::uint64_t count_of(const Part& part) {
+  const std::uint64_t bits = bit_width(part.dtype);
+  return part.source->size() / bits * 8 + part.source->size() % bits * 8 / bits;
+}
+
+void check_parts(const Tensor& tensor) {
+  for (const Part& part : tensor.parts()) part.source->check();
+}
+
+std::string describe_storage(const Tensor& tensor) {
+  std::string text = to_string(tensor.shape()) +
+                     to_json(Value::Map(tensor.attributes().begin(), tensor.attributes().end()));
+  for (const Part& part : tensor.parts()) {
+    const auto [origin, offset, steps] = part.source->identity();
+    text += fmt::format(" {} {} {} ({})", to_string(part.dtype), fmt::ptr(origin), offset, steps);
+  }
+  return text;
 }
 
 const Part& dense_part(const Tensor& tensor, std::string_view action) {
-  if (!is_dense(tensor)) {
-    fail(ErrorKind::unsupported,
-         "cannot {} a tensor of layout {}; its parts can be read one by one", action,
-         quote(tensor.layout()));
-  }
-  return tensor.parts()[0];
+  if (is_dense(tensor)) return tensor.parts()[0];
+  const char* remedy = is_sparse(tensor)      ? "call densify() first"
+                       : is_quantized(tensor) ? "call dequantize() first"
+                       : is_nested(tensor)    ? "take its children one by one"
+                                              : "its parts can be read one by one";
+  fail(ErrorKind::unsupported, "cannot {} a tensor of layout {}; {}", action,
+       quote(tensor.layout()), remedy);
 }
 
 const Part& fixed_width_part(const Tensor& tensor, std::string_view action) {

@@ -4,14 +4,41 @@
 #include <tenfold/tensor.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenfold {
 
-constexpr std::string_view dense_layout = "dense";
+inline bool is_dense(const Tensor& tensor) { return tensor.layout() == layouts::dense; }
+inline bool is_nested(const Tensor& tensor) { return tensor.layout() == layouts::nested; }
+inline bool is_sparse(const Tensor& tensor) {
+  return tensor.layout() == layouts::csr || tensor.layout() == layouts::coo;
+}
+inline bool is_quantized(const Tensor& tensor) {
+  return tensor.layout() == layouts::mx || tensor.layout() == layouts::quant_group;
+}
 
-inline bool is_dense(const Tensor& tensor) { return tensor.layout() == dense_layout; }
+/// The dtype of a tensor of this layout and these parts; `opaque` for an unknown layout.
+DType dtype_of_layout(std::string_view layout, std::span<const Part> parts);
+
+/// Throws unless the tensor has exactly these parts.
+void require_parts(const Tensor& tensor, const std::vector<std::string_view>& names);
+/// Throws unless the part has the size of `count` elements, if their size is known.
+void require_count(const Part& part, std::uint64_t count);
+/// How many whole elements a numeric part holds.
+std::uint64_t count_of(const Part& part);
+
+/// The tensor itself, or the children of a nested one.
+inline std::span<const Tensor> leaves_of(const Tensor& tensor) {
+  return is_nested(tensor) ? tensor.children() : std::span(&tensor, 1);
+}
+
+/// Checks the checksums of all its parts.
+void check_parts(const Tensor& tensor);
+/// Text that is equal for tensors that are tied, for the identity of what is computed from them.
+std::string describe_storage(const Tensor& tensor);
 
 /// Throws if parts, sizes or attributes break the rules of the tensor's layout. Reads no data.
 void check_layout(const Tensor& tensor);

@@ -97,7 +97,7 @@ void JoinedStrings::check() const {
 }
 
 std::shared_ptr<const StringSource> strings_of(const Tensor& tensor) {
-  if (tensor.dtype() != DType::string || tensor.layout() != "dense") {
+  if (tensor.dtype() != DType::string || tensor.layout() != layouts::dense) {
     fail(ErrorKind::invalid_argument, "the tensor holds {}, not strings",
          to_string(tensor.dtype()));
   }
@@ -126,7 +126,7 @@ std::vector<std::string> Tensor::strings() const {
 }
 
 bool Tensor::is_binary() const {
-  return dtype() == DType::string && layout() == "dense" && strings_of(*this)->binary();
+  return dtype() == DType::string && layout() == layouts::dense && strings_of(*this)->binary();
 }
 
 }  // namespace tenfold

@@ -4,12 +4,14 @@
 #include <array>
 
 #include "core/checked.h"
+#include "core/dtype.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "io/file.h"
 #include "io/read.h"
 #include "io/source.h"
 #include "model/layout.h"
+#include "model/sparse.h"
 
 namespace tenfold {
 namespace {
@@ -29,6 +31,7 @@ const ByteSource& raw_source(const Tensor& tensor, std::string_view action) {
 
 /// Gives a hint about the range of a file that each part is made from.
 void advise(const Tensor& tensor, void (io::File::*hint)(std::uint64_t, std::uint64_t) const) {
+  for (const Tensor& child : tensor.children()) advise(child, hint);
   for (const Part& part : tensor.parts()) {
     for (const ByteSource* source = part.source.get(); source != nullptr;) {
       if (const auto* file = io::File::holding(*source)) {
@@ -50,23 +53,36 @@ struct Tensor::Data {
   std::string layout;
   std::vector<Part> parts;
   Attributes attributes;
+  std::vector<Tensor> children{};
 };
 
 Tensor::Tensor(DType dtype, Shape shape, Buffer data)
     : Tensor(std::move(shape), Part{.dtype = dtype, .source = make_source(std::move(data))}) {}
 
-Tensor::Tensor(Shape shape, Part data, Attributes attributes) {
-  const DType dtype = data.dtype;
-  *this = {dtype, std::move(shape), std::string(dense_layout), only(std::move(data)),
-           std::move(attributes)};
-}
+Tensor::Tensor(Shape shape, Part data, Attributes attributes)
+    : Tensor(std::move(shape), std::string(layouts::dense), only(std::move(data)),
+             std::move(attributes)) {}
 
-Tensor::Tensor(DType dtype, Shape shape, std::string layout, std::vector<Part> parts,
-               Attributes attributes)
-    : data_(std::make_shared<Data>(Data{dtype, element_count(shape), std::move(shape),
-                                        std::move(layout), std::move(parts),
+Tensor::Tensor(Shape shape, std::string layout, std::vector<Part> parts, Attributes attributes)
+    : data_(std::make_shared<Data>(Data{dtype_of_layout(layout, parts), element_count(shape),
+                                        std::move(shape), std::move(layout), std::move(parts),
                                         std::move(attributes)})) {
   check_layout(*this);
+}
+
+Tensor Tensor::nested(std::vector<Tensor> children, Attributes attributes) {
+  if (std::ranges::any_of(children, is_nested))
+    fail(ErrorKind::invalid_argument, "the children of a nested tensor cannot be nested");
+  const bool agree =
+      !children.empty() &&
+      std::ranges::adjacent_find(children, std::not_equal_to(), &Tensor::dtype) == children.end();
+  return Tensor(std::make_shared<Data>(Data{agree ? children[0].dtype() : DType::opaque,
+                                            children.size(),
+                                            {children.size()},
+                                            std::string(layouts::nested),
+                                            {},
+                                            std::move(attributes),
+                                            std::move(children)}));
 }
 
 DType Tensor::dtype() const { return data_->dtype; }
@@ -79,7 +95,21 @@ std::span<const Part> Tensor::parts() const { return data_->parts; }
 std::uint64_t Tensor::nbytes() const {
   std::uint64_t total = 0;
   for (const Part& part : parts()) total = checked_add(total, part.source->size());
+  for (const Tensor& child : children()) total = checked_add(total, child.nbytes());
   return total;
+}
+
+std::span<const Tensor> Tensor::children() const { return data_->children; }
+
+Tensor Tensor::part_values(std::string_view name) const {
+  const Part& found = part(name);
+  const Part flat{.dtype = is_numeric(found.dtype) ? found.dtype : DType::uint8,
+                  .source = found.source};
+  // Only the layout knows whether the last byte of a packed part is full.
+  const bool holds_elements =
+      flat.dtype == found.dtype && name == "data" && (is_dense(*this) || layout() == layouts::mx);
+  const bool holds_stored = flat.dtype == found.dtype && name == "values" && is_sparse(*this);
+  return {{holds_elements ? size() : holds_stored ? stored_count(*this) : count_of(flat)}, flat};
 }
 
 const Part& Tensor::part(std::string_view name) const {
@@ -95,7 +125,8 @@ bool Tensor::is_tied_to(const Tensor& other) const {
            a.source->size() == b.source->size() && a.source->identity() == b.source->identity();
   };
   return nbytes() != 0 && shape() == other.shape() && layout() == other.layout() &&
-         attributes() == other.attributes() && std::ranges::equal(parts(), other.parts(), same);
+         attributes() == other.attributes() && std::ranges::equal(parts(), other.parts(), same) &&
+         std::ranges::equal(children(), other.children(), std::mem_fn(&Tensor::is_tied_to));
 }
 
 std::optional<Location> Tensor::location() const {

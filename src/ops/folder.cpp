@@ -33,6 +33,11 @@ fs::path model_in_folder(const fs::path& folder) {
   }
   if (status) fail(ErrorKind::io, "cannot list it: {}", status.message());
 
+  // Shards that are named after one of the other files belong to it.
+  const std::vector<std::string> all = files;
+  std::erase_if(files, [&](const fs::path& file) {
+    return has_shard_name(file) && std::ranges::count(all, model_of_shard(file).native()) != 0;
+  });
   std::vector<std::string>& candidates = indexes.empty() ? files : indexes;
   std::ranges::sort(candidates);
   if (candidates.empty()) fail(ErrorKind::file_not_found, "the folder holds no tensor file");

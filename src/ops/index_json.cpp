@@ -62,4 +62,10 @@ bool has_shard_name(const std::filesystem::path& file) {
                    0) == 0;
 }
 
+std::filesystem::path model_of_shard(const std::filesystem::path& shard) {
+  const std::string stem = shard.stem();
+  return stem.substr(0, stem.size() - std::string_view("-00001-of-00002").size()) +
+         shard.extension().native();
+}
+
 }  // namespace tenfold::ops

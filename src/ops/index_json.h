@@ -32,5 +32,7 @@ std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size);
 std::string shard_name(const std::filesystem::path& model, std::size_t number, std::size_t count);
 /// Whether the file's name ends as `shard_name` ends them.
 bool has_shard_name(const std::filesystem::path& file);
+/// Undoes `shard_name`.
+std::filesystem::path model_of_shard(const std::filesystem::path& shard);
 
 }  // namespace tenfold::ops

@@ -123,19 +123,21 @@ Array load(const Tensor& tensor, const LoadOptions& options) {
 
 std::vector<Array> load(const Archive& archive, const LoadOptions& options) {
   const std::span entries(archive.begin(), archive.end());
-  std::vector<SourcePtr> sources;
-  sources.reserve(entries.size());
+  std::vector<io::Input> inputs;
+  inputs.reserve(entries.size());
   for (const auto& entry : entries) {
-    sources.push_back(in_tensor(
-        entry.name, [&] { return fixed_width_part(entry.tensor, "make an array of").source; }));
+    inputs.push_back(
+        {in_tensor(entry.name,
+                   [&] { return fixed_width_part(entry.tensor, "make an array of").source; }),
+         entry.name});
   }
-  const auto first = io::first_of_same_storage(sources);
+  const auto first = io::first_of_same_storage(inputs);
 
   Loader loader(options, true);
   // For each storage that is used more than once, the tensors over it that are not tied.
   std::map<std::size_t, std::vector<std::size_t>> sharers;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (first[i] != i && sources[i]->size() != 0) {
+    if (first[i] != i && inputs[i].source->size() != 0) {
       auto& others = sharers.try_emplace(first[i], 1, first[i]).first->second;
       const auto tied = std::ranges::find_if(
           others, [&](std::size_t j) { return entries[i].tensor.is_tied_to(entries[j].tensor); });

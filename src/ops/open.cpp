@@ -23,7 +23,7 @@ Archive reading(const ByteSource& source, Body body) {
     return body();
   } catch (Error& error) {
     error.in_file(source.name());
-    if (error.kind() != ErrorKind::invalid_argument) throw;
+    if (error.kind() != ErrorKind::invalid_argument && error.kind() != ErrorKind::cast) throw;
     Error fault(ErrorKind::invalid_file, error.message(), error.offset());
     if (error.tensor()) fault.in_tensor(*error.tensor());
     throw fault.in_file(error.file());

@@ -6,6 +6,10 @@
 
 #include "core/checked.h"
 #include "core/text.h"
+#include "io/file.h"
+#include "model/layout.h"
+#include "model/payload.h"
+#include "model/sparse.h"
 #include "ops/index_json.h"
 #include "transforms/cast.h"
 
@@ -17,12 +21,18 @@ using formats::Format;
 
 std::vector<std::string> what_has_no_place(const Archive& archive, const Format& format) {
   std::vector<std::string> losses;
+  if (const auto& payload = archive.payload();
+      payload && payload->format != format.id && !payload->description.empty()) {
+    losses.push_back(payload->description);
+  }
   std::vector<std::string> keys;
   for (const auto& [key, value] : archive.metadata()) keys.push_back(key);
   if (!format.holds_metadata && !keys.empty()) losses.push_back("metadata: " + quote_some(keys));
   std::vector<std::string> names;
   for (const auto& [name, tensor] : archive) {
-    if (!tensor.attributes().empty()) names.push_back(name);
+    const auto has_attributes = [](const Tensor& each) { return !each.attributes().empty(); };
+    if (has_attributes(tensor) || std::ranges::any_of(tensor.children(), has_attributes))
+      names.push_back(name);
   }
   if (!format.holds_attributes && !names.empty())
     losses.push_back("the attributes of " + quote_some(names));
@@ -49,33 +59,82 @@ std::deque<Archive> split(Archive archive, std::uint64_t max_size) {
   return shards;
 }
 
-SavePlan::File summarise(fs::path path, const Archive& archive, const formats::FilePlan& layout) {
-  SavePlan::File file{std::move(path), layout.size};
-  file.tensors.reserve(archive.size());
-  for (const auto& [name, tensor] : archive) {
-    file.tensors.push_back({name, tensor.dtype(), tensor.shape(), tensor.nbytes(),
-                            layout.offsets[file.tensors.size()]});
+void summarise(const formats::FilePlan& layout, const fs::path& folder, SavePlan& summary) {
+  for (const auto& sidecar : layout.sidecars) summarise(sidecar, folder, summary);
+  SavePlan::File& file = summary.files.emplace_back(folder / layout.name, layout.size);
+  file.tensors.reserve(layout.tensors.size());
+  for (const auto& [entry, offset] : layout.tensors) {
+    file.tensors.push_back({entry->name, entry->tensor.dtype(), entry->tensor.shape(),
+                            entry->tensor.nbytes(), offset});
+  }
+  for (const std::string& loss : layout.losses) {
+    if (std::ranges::count(summary.losses, loss) == 0) summary.losses.push_back(loss);
+  }
+}
+
+formats::FilePlan plan_index(const std::deque<Archive>& shards, const Target& target,
+                             const SaveOptions& options) {
+  formats::FilePlan index{.name = target.index().filename()};
+  std::vector<std::string> names;
+  for (const Archive& shard : shards) {
+    names.push_back(shard_name(target.model, names.size() + 1, shards.size()));
+    index.sidecars.push_back(target.format->plan(shard, {names.back(), options}));
+    index.sidecars.back().name = names.back();
+  }
+  const auto encode = [all = &shards](formats::FilePlan::Names shard_names) {
+    WeightMap weight_map;
+    std::uint64_t total = 0;
+    for (std::size_t i = 0; i < all->size(); ++i) {
+      for (const auto& [name, tensor] : (*all)[i]) {
+        weight_map.emplace_back(name, shard_names[i]);
+        total += tensor.nbytes();
+      }
+    }
+    return encode_index(weight_map, total);
+  };
+  index.size = encode(names).size();
+  index.write = [encode](io::Sink& sink, io::Job&, formats::FilePlan::Names now) {
+    sink.write(encode(now));
+  };
+  return index;
+}
+
+SourcePtr open_base(const fs::path& base, const Target& target) {
+  if (base.empty()) return nullptr;
+  auto file = std::make_shared<io::File>(base);
+  std::error_code absent;
+  if (target.model.empty() ||
+      !fs::equivalent(fs::absolute(base).parent_path(), fs::absolute(target.model).parent_path(),
+                      absent) ||
+      fs::equivalent(base, target.model, absent)) {
+    fail(ErrorKind::invalid_argument,
+         "the base must be another file in the same folder, since that is where readers look for "
+         "it");
   }
   return file;
 }
 
-void lay_out(Plan& plan, const Target& target, const SaveOptions& options) {
-  const bool indexed = target.needs_index || plan.contents.size() > 1;
-  std::vector<std::string> names;
-  for (const Archive& content : plan.contents) {
-    const auto& layout = plan.layouts.emplace_back(target.format->plan(content, options));
-    names.push_back(indexed ? shard_name(target.model, names.size() + 1, plan.contents.size())
-                            : target.model.filename().native());
-    plan.summary.files.push_back(
-        summarise(target.model.parent_path() / names.back(), content, layout));
-    for (const std::string& loss : layout.losses) {
-      if (std::ranges::count(plan.summary.losses, loss) == 0) plan.summary.losses.push_back(loss);
-    }
-  }
-  if (indexed) plan.summary.files.push_back({target.index(), index_of(plan, names).size()});
+formats::FilePlan plan_root(const std::deque<Archive>& contents, const Target& target,
+                            const SaveOptions& options) {
+  if (target.needs_index || contents.size() > 1) return plan_index(contents, target, options);
+  const SourcePtr previous = options.append ? std::make_shared<io::File>(target.model) : nullptr;
+  formats::FilePlan root = target.format->plan(
+      contents[0], {target.model.filename(), options, open_base(options.base, target), previous});
+  root.name = target.model.filename();
+  return root;
 }
 
 }  // namespace
+
+Tensor prepare_tensor(const Tensor& tensor, const SaveOptions& options) {
+  if (is_nested(tensor))
+    return transforms::map_children(
+        tensor, [&](const Tensor& child) { return prepare_tensor(child, options); });
+  const Tensor plain = options.dequantize && is_quantized(tensor) ? tensor.dequantize()
+                       : options.densify && is_sparse(tensor)     ? tensor.densify()
+                                                                  : tensor;
+  return transforms::cast_floating(plain, options.dtype, options.casting);
+}
 
 void raise_objections(const Archive& archive, const Format& format) {
   std::vector<std::pair<formats::Objection, std::vector<std::string>>> groups;
@@ -104,20 +163,30 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
   SaveOptions settled = options;
   if (settled.compress == "default") settled.compress = format.compressions[0];
 
-  Plan plan;
-  Archive cast = archive;
-  for (const auto& [name, tensor] : archive) {
-    if (options.dtype)
-      cast.replace(name, transforms::cast_floating(tensor, options.dtype, options.casting));
+  Archive prepared = archive;
+  if (options.dtype || options.dequantize || options.densify) {
+    for (const auto& entry : archive) {
+      prepared.replace(
+          entry.name, in_tensor(entry.name, [&] { return prepare_tensor(entry.tensor, options); }));
+    }
   }
-  raise_objections(cast, format);
-  plan.summary.format = format.id;
-  plan.summary.losses = what_has_no_place(cast, format);
-  plan.contents = split(std::move(cast), options.max_shard_size);
+  raise_objections(prepared, format);
+  Plan plan{
+      .summary = {.format = std::string(format.id), .losses = what_has_no_place(prepared, format)}};
+  plan.contents = std::make_unique<std::deque<Archive>>(
+      split(std::move(prepared),
+            format.sharding == formats::Sharding::index_json ? options.max_shard_size : 0));
 
   // Planning may read tensors. That can be cancelled, but is not progress.
   const Execution quiet{.cancelled = options.execution.cancelled};
-  io::Job(quiet, 0).run(1, [&] { lay_out(plan, target, settled); });
+  io::Job(quiet, 0).run(1, [&] {
+    for (const auto& entry : archive) {
+      for (const Tensor& leaf : leaves_of(entry.tensor))
+        in_tensor(entry.name, [&] { check_sparse_data(leaf); });
+    }
+    plan.root = plan_root(*plan.contents, target, settled);
+  });
+  summarise(plan.root, target.model.parent_path(), plan.summary);
 
   for (std::string& loss : plan.summary.losses)
     loss = printable(fmt::format("{} cannot hold {}", format.id, loss));
@@ -126,18 +195,6 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
          fmt::join(plan.summary.losses, ". "));
   }
   return plan;
-}
-
-std::string index_of(const Plan& plan, const std::vector<std::string>& shard_names) {
-  WeightMap weight_map;
-  std::uint64_t total = 0;
-  for (std::size_t i = 0; i < plan.contents.size(); ++i) {
-    for (const auto& [name, tensor] : plan.contents[i]) {
-      weight_map.emplace_back(name, shard_names[i]);
-      total += tensor.nbytes();
-    }
-  }
-  return encode_index(weight_map, total);
 }
 
 }  // namespace tenfold::ops

@@ -13,21 +13,19 @@ namespace tenfold::ops {
 
 /// A save that is worked out and ready to be written.
 struct Plan {
-  /// What each tensor file holds, after casts. The layouts point into these.
-  std::deque<Archive> contents;
-  std::vector<formats::FilePlan> layouts;
-  /// Has one file more than there are layouts if they are shards under an index.
+  /// The tensors after casts, split if they go under an index. The layouts point into these.
+  std::unique_ptr<std::deque<Archive>> contents{};
+  /// The file to open, with any others as its sidecars.
+  formats::FilePlan root{};
   SavePlan summary;
-
-  bool has_index() const { return summary.files.size() > layouts.size(); }
 };
+
+/// The tensor as the options would have it saved.
+Tensor prepare_tensor(const Tensor& tensor, const SaveOptions& options);
 
 /// Throws if the format cannot hold some of the tensors, naming them and what would help.
 void raise_objections(const Archive& archive, const formats::Format& format);
 
 Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& options);
-
-/// The index of a plan whose shards go by these names.
-std::string index_of(const Plan& plan, const std::vector<std::string>& shard_names);
 
 }  // namespace tenfold::ops

@@ -11,53 +11,96 @@ namespace tenfold {
 namespace {
 
 namespace fs = std::filesystem;
+using formats::FilePlan;
 using ops::Plan;
 using ops::Target;
 
+bool may_replace(const SaveOptions& options) { return options.overwrite || options.append; }
+
 Plan prepare(const Archive& archive, const Target& target, const SaveOptions& options) {
-  if (!options.overwrite) ops::refuse_existing(target);
+  if (!may_replace(options)) ops::refuse_existing(target);
   Plan plan =
       in_file(target.model.native(), [&] { return ops::make_plan(archive, target, options); });
   for (const auto& file : plan.summary.files) {
-    if (!options.overwrite && io::name_exists(file.path)) io::fail_exists(file.path);
+    if (!may_replace(options) && io::name_exists(file.path)) io::fail_exists(file.path);
   }
   for (const std::string& loss : plan.summary.losses) warn(options.execution, loss);
   return plan;
 }
 
-void write(const formats::FilePlan& layout, io::Sink& sink, io::Job& job) {
-  if (layout.size) sink.reserve(*layout.size);
-  layout.write(sink, job);
+void write(const FilePlan& layout, io::Sink& sink, io::Job& job, FilePlan::Names sidecars) {
+  // A size is planned for the final names.
+  if (layout.size && std::ranges::equal(layout.sidecars, sidecars, {}, &FilePlan::name))
+    sink.reserve(*layout.size);
+  layout.write(sink, job, sidecars);
 }
 
-void publish_index(const Plan& plan, const std::vector<std::string>& shard_names, bool overwrite,
-                   bool sync) {
-  io::FileSink index(plan.summary.files.back().path);
-  index.write(ops::index_of(plan, shard_names));
-  index.finish(sync);
-  if (sync) io::sync_folder_of(index.target());
-  index.publish(overwrite);
-}
+/// Writes a plan's files and puts them in place.
+class Publication {
+ public:
+  Publication(Plan& plan, const SaveOptions& options, bool sync)
+      : plan_(plan),
+        overwrite_(may_replace(options)),
+        sync_(sync),
+        job_(options.execution, work_of(plan.root)) {}
 
-/// Shards have fixed names, so they cannot all be swapped at once. Instead a first index switches
-/// to the new shards under hidden names, and a second to their real names once they have them.
-void publish_set(const Plan& plan, std::deque<io::FileSink>& shards, bool overwrite, bool sync) {
-  std::vector<std::string> names;
-  if (overwrite && io::name_exists(plan.summary.files.back().path)) {
-    for (io::FileSink& shard : shards) names.push_back(shard.hidden_name());
-    publish_index(plan, names, overwrite, sync);
-    for (io::FileSink& shard : shards) shard.keep_hidden_name(true);
-    io::sync_folder_of(shards[0].target());
-    names.clear();
+  /// Sidecars have fixed names, so they cannot be swapped at once with the file that refers to
+  /// them. Instead a first root switches to them under interim names, and a second to their own.
+  void run() {
+    std::vector<std::string> names;
+    for (const FilePlan& sidecar : plan_.root.sidecars) {
+      SavePlan::File& file = plan_.summary.files[names.size()];
+      finish(sidecar, sidecars_.emplace_back(file.path), {}, file);
+      names.push_back(sidecar.name);
+    }
+    SavePlan::File& file = plan_.summary.files.back();
+    io::FileSink root(file.path);
+    finish(plan_.root, root, names, file);
+    if (!sidecars_.empty() && overwrite_ && io::name_exists(file.path)) publish_interim_root(file);
+    for (io::FileSink& sidecar : sidecars_) sidecar.publish(overwrite_);
+    if (!sidecars_.empty()) sync_folder();
+    root.publish(overwrite_);
+    sync_folder();
+    for (io::FileSink& sidecar : sidecars_) sidecar.keep_interim_name(false);
   }
-  for (io::FileSink& shard : shards) {
-    shard.publish(overwrite);
-    names.push_back(shard.target().filename());
+
+ private:
+  static std::uint64_t work_of(const FilePlan& root) {
+    std::uint64_t work = root.work;
+    for (const FilePlan& sidecar : root.sidecars) work += sidecar.work;
+    return work;
   }
-  publish_index(plan, names, overwrite, sync);
-  if (sync) io::sync_folder_of(shards[0].target());
-  for (io::FileSink& shard : shards) shard.keep_hidden_name(false);
-}
+
+  void finish(const FilePlan& layout, io::FileSink& sink, FilePlan::Names names,
+              SavePlan::File& file) {
+    write(layout, sink, job_, names);
+    file.size = sink.position();
+    sink.finish(sync_);
+    job_.report();
+  }
+
+  void publish_interim_root(SavePlan::File file) {
+    std::vector<std::string> names;
+    names.reserve(sidecars_.size());
+    for (io::FileSink& sidecar : sidecars_) names.push_back(sidecar.interim_name());
+    io::FileSink root(file.path);
+    finish(plan_.root, root, names, file);
+    sync_folder();
+    root.publish(true);
+    for (io::FileSink& sidecar : sidecars_) sidecar.keep_interim_name(true);
+    sync_folder();
+  }
+
+  void sync_folder() const {
+    if (sync_) io::sync_folder_of(plan_.summary.files.back().path);
+  }
+
+  Plan& plan_;
+  bool overwrite_;
+  bool sync_;
+  io::Job job_;
+  std::deque<io::FileSink> sidecars_;
+};
 
 }  // namespace
 
@@ -69,27 +112,8 @@ SavePlan save(const Archive& archive, const fs::path& path, const SaveOptions& o
   const Target target = ops::resolve_target(path, options);
   Plan plan = prepare(archive, target, options);
   const std::vector<fs::path> stale = ops::existing_files(target);
-  const bool sync = options.durable || !stale.empty();
   ops::make_folder(target);
-
-  std::uint64_t work = 0;
-  for (const auto& layout : plan.layouts) work += layout.work;
-  io::Job job(options.execution, work);
-  std::deque<io::FileSink> sinks;
-  for (std::size_t i = 0; i < plan.layouts.size(); ++i) {
-    io::FileSink& sink = sinks.emplace_back(plan.summary.files[i].path);
-    write(plan.layouts[i], sink, job);
-    plan.summary.files[i].size = sink.position();
-    sink.finish(sync);
-  }
-  job.report();
-
-  if (plan.has_index()) {
-    publish_set(plan, sinks, options.overwrite, sync);
-  } else {
-    sinks[0].publish(options.overwrite);
-    if (sync) io::sync_folder_of(target.model);
-  }
+  Publication(plan, options, options.durable || !stale.empty()).run();
   for (const fs::path& old : stale) {
     if (std::ranges::count(plan.summary.files, old, &SavePlan::File::path) == 0)
       io::remove_file(old);
@@ -99,12 +123,12 @@ SavePlan save(const Archive& archive, const fs::path& path, const SaveOptions& o
 
 Buffer save_to_buffer(const Archive& archive, const SaveOptions& options) {
   if (options.format.empty()) fail(ErrorKind::invalid_argument, "saving to memory needs a format");
-  if (options.max_shard_size != 0)
-    fail(ErrorKind::invalid_argument, "shards cannot be saved to memory");
   const Plan plan = prepare(archive, ops::resolve_target({}, options), options);
-  io::Job job(options.execution, plan.layouts[0].work);
+  if (!plan.root.sidecars.empty())
+    fail(ErrorKind::invalid_argument, "a model of several files cannot be saved to memory");
+  io::Job job(options.execution, plan.root.work);
   io::MemorySink sink;
-  write(plan.layouts[0], sink, job);
+  write(plan.root, sink, job, {});
   job.report();
   return sink.take();
 }

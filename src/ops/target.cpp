@@ -32,9 +32,18 @@ void check_options(const SaveOptions& options, const Target& target) {
     fail(ErrorKind::invalid_argument, "the alignment must be a power of two up to 2^30, not {}",
          options.align);
   }
-  if ((target.needs_index || options.max_shard_size != 0) && !format.has_index) {
-    fail(ErrorKind::invalid_argument, "{} cannot be split into shards", format.id);
-  }
+  const auto require = [&](bool asked, bool offered, std::string_view what) {
+    if (asked && !offered) fail(ErrorKind::invalid_argument, "{} cannot be {}", format.id, what);
+  };
+  require(true, format.plan != nullptr, "written, only read");
+  require(options.max_shard_size != 0, format.sharding != formats::Sharding::none,
+          "split into shards");
+  require(target.needs_index, format.sharding == formats::Sharding::index_json,
+          "listed in an index.json");
+  require(options.weights != WeightStorage::automatic, format.has_external_data,
+          "told where its data goes; ONNX can");
+  require(options.append || !options.base.empty(), format.can_extend,
+          "appended to or based on another file; zt can");
   if (options.compress.empty()) return;
   if (format.compressions.empty())
     fail(ErrorKind::invalid_argument, "{} has no compression", format.id);
@@ -53,7 +62,7 @@ std::set<fs::path> shards_in_index(const Target& target) {
     const formats::InputFile index(std::make_shared<io::File>(target.index()), {}, options);
     for (const auto& [tensor, name] : read_index(index).weight_map) {
       const bool own = has_shard_name(name) && name.starts_with(target.model.stem().native() + '-');
-      if ((own || io::is_hidden_name(name)) && name.find('/') == std::string::npos)
+      if ((own || io::is_interim_name(name)) && name.find('/') == std::string::npos)
         shards.insert(target.model.parent_path() / name);
     }
   } catch (const Error&) {

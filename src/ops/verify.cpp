@@ -1,24 +1,35 @@
 #include <tenfold/verify.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/read.h"
+#include "model/layout.h"
+#include "model/payload.h"
+#include "model/sparse.h"
 #include "model/strings.h"
 
 namespace tenfold {
 namespace {
 
+void read_source(const ByteSource& source, io::Job& job) {
+  io::read_chunks(source, [&](auto chunk) { job.advance(chunk.size()); });
+}
+
 void read_tensor(const Tensor& tensor, io::Job& job) {
-  for (const Part& part : tensor.parts())
-    io::read_chunks(*part.source, [&](auto chunk) { job.advance(chunk.size()); });
-  if (tensor.dtype() == DType::string) strings_of(tensor)->for_each([](const std::string&) {});
+  for (const Tensor& leaf : leaves_of(tensor)) {
+    for (const Part& part : leaf.parts()) read_source(*part.source, job);
+    if (leaf.dtype() == DType::string) strings_of(leaf)->for_each([](const std::string&) {});
+    check_sparse_data(leaf);
+  }
 }
 
 bool has_checksum(const Tensor& tensor) {
   return std::ranges::all_of(tensor.parts(),
-                             [](const Part& part) { return part.source->has_checksum(); });
+                             [](const Part& part) { return part.source->has_checksum(); }) &&
+         std::ranges::all_of(tensor.children(), has_checksum);
 }
 
 /// Whether the error is the model's fault, as opposed to ours or the machine's.
@@ -33,34 +44,64 @@ Verification::Problem problem_of(const Error& error, std::optional<std::string> 
                                  : error.message()};
 }
 
-}  // namespace
-
-Verification verify(const Archive& archive, const Execution& execution) {
+/// What reading each tensor ran into, and then each file.
+std::vector<std::optional<Error>> read_everything(const Archive& archive,
+                                                  std::span<const Payload::Check> files,
+                                                  const Execution& execution) {
   const std::span entries(archive.begin(), archive.end());
-  std::vector<std::optional<Error>> errors(entries.size());
+  std::vector<std::optional<Error>> errors(entries.size() + files.size());
   std::uint64_t total = 0;
   for (const auto& entry : entries) total += entry.tensor.nbytes();
   io::Job job(execution, total);
-  job.for_each(entries.size(), [&](std::size_t i) {
+  job.for_each(errors.size(), [&](std::size_t i) {
     try {
-      in_tensor(entries[i].name, [&] { read_tensor(entries[i].tensor, job); });
+      if (i < entries.size()) {
+        in_tensor(entries[i].name, [&] { read_tensor(entries[i].tensor, job); });
+      } else {
+        read_source(*files[i - entries.size()].open(), job);
+      }
     } catch (const Error& error) {
       if (!is_damage(error) && error.kind() != ErrorKind::unsupported) throw;
       errors[i] = error;
     }
   });
   job.report();
+  return errors;
+}
+
+}  // namespace
+
+Verification verify(const Archive& archive, const Execution& execution) {
+  const std::span entries(archive.begin(), archive.end());
+  const auto files =
+      archive.payload() ? std::span(archive.payload()->checks) : std::span<const Payload::Check>();
+  const auto errors = read_everything(archive, files, execution);
 
   Verification result;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const auto& error = errors[i];
-    ++(has_checksum(entries[i].tensor) ? result.checked : result.unchecked);
-    if (error && is_damage(*error)) {
+  const auto note = [&](const std::optional<Error>& error,
+                        const std::optional<std::string>& tensor) {
+    if (error && is_damage(*error))
       result.problems.push_back(
-          problem_of(*error, entries[i].name, error->kind() == ErrorKind::file_not_found));
-    } else if (error) {
-      warn(execution, error->what());
+          problem_of(*error, tensor, !tensor || error->kind() == ErrorKind::file_not_found));
+    if (error && !is_damage(*error)) warn(execution, error->what());
+  };
+  // A fault in a file that holds tensors is theirs.
+  std::map<std::string_view, std::optional<Error>> covered;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto& error = errors[entries.size() + i];
+    if (files[i].tensors.empty()) note(error, std::nullopt);
+    for (const std::string& name : files[i].tensors) {
+      if (auto& first = covered[name]; !first) first = error;
     }
+  }
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const auto cover = covered.find(entries[i].name);
+    const auto& error = errors[i] || cover == covered.end() ? errors[i] : cover->second;
+    const bool could_read = !error || is_damage(*error);
+    ++(could_read && (cover != covered.end() || has_checksum(entries[i].tensor))
+           ? result.checked
+           : result.unchecked);
+    note(error, entries[i].name);
   }
   return result;
 }

@@ -44,27 +44,16 @@ class Writer::State {
  public:
   State(const std::filesystem::path& path, const SaveOptions& options)
       : path_(path), options_(options), target_(ops::resolve_target(path, options)) {
-    if (!options.overwrite) ops::refuse_existing(target_);
+    if (!options.overwrite && !options.append) ops::refuse_existing(target_);
     ops::make_folder(target_);
     spool_ = std::make_shared<Spool>(target_.model);
   }
 
   Attributes& metadata() { return archive_.metadata(); }
 
-  void add(std::string name, const Tensor& original) {
-    const Tensor tensor = admit(name, original);
-    std::vector<Part> parts(tensor.parts().begin(), tensor.parts().end());
-    for (Part& part : parts) {
-      if (part.dtype != DType::string) {
-        part.source = keep(part.source, name);
-        continue;
-      }
-      const auto strings = JoinedStrings::from(strings_of(tensor));
-      part.source = std::make_shared<JoinedStrings>(
-          keep(strings->inner(), name), keep(strings->offsets(), name), strings->binary());
-    }
-    archive_.add(std::move(name), {tensor.dtype(), tensor.shape(), tensor.layout(),
-                                   std::move(parts), tensor.attributes()});
+  void add(std::string name, const Tensor& tensor) {
+    Tensor kept = keep(admit(name, tensor), name);
+    archive_.add(std::move(name), std::move(kept));
   }
 
   void declare(std::string name, DType dtype, Shape shape) {
@@ -124,7 +113,7 @@ class Writer::State {
   Tensor admit(const std::string& name, const Tensor& tensor) const {
     require_complete();
     Archive alone;
-    alone.add(name, transforms::cast_floating(tensor, options_.dtype, options_.casting));
+    alone.add(name, ops::prepare_tensor(tensor, options_));
     in_file(path_.native(), [&] {
       if (archive_.contains(name))
         throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);
@@ -133,10 +122,26 @@ class Writer::State {
     return alone.at(name);
   }
 
+  Tensor keep(const Tensor& tensor, std::string_view name) {
+    if (is_nested(tensor))
+      return transforms::map_children(tensor,
+                                      [&](const Tensor& child) { return keep(child, name); });
+    std::vector<Part> parts(tensor.parts().begin(), tensor.parts().end());
+    for (Part& part : parts) {
+      if (part.dtype != DType::string) {
+        part.source = keep(part.source, name);
+        continue;
+      }
+      const auto strings = JoinedStrings::from(strings_of(tensor));
+      part.source = std::make_shared<JoinedStrings>(
+          keep(strings->inner(), name), keep(strings->offsets(), name), strings->binary());
+    }
+    return {tensor.shape(), tensor.layout(), std::move(parts), tensor.attributes()};
+  }
+
   /// A source that will hold the same bytes at commit, whatever the caller does meanwhile.
   SourcePtr keep(const SourcePtr& source, std::string_view name) {
-    const bool is_from_file = dynamic_cast<const io::File*>(source->identity().origin) != nullptr;
-    return is_from_file ? source : spool(source, name);
+    return io::File::holding(*source) != nullptr ? source : spool(source, name);
   }
 
   SourcePtr spool(const SourcePtr& source, std::optional<std::string_view> name) {

@@ -74,6 +74,15 @@ class CastSource final : public io::Transform {
 }  // namespace
 
 Tensor Tensor::astype(DType dtype, Casting casting) const {
+  if (is_nested(*this))
+    return transforms::map_children(
+        *this, [&](const Tensor& child) { return child.astype(dtype, casting); });
+  if (is_sparse(*this) && is_numeric(this->dtype())) {
+    std::vector<Part> cast(parts().begin(), parts().end());
+    *std::ranges::find(cast, "values", &Part::name) = {
+        "values", dtype, part_values("values").astype(dtype, casting).parts()[0].source};
+    return {shape(), layout(), std::move(cast), attributes()};
+  }
   const Part& part = dense_part(*this, "cast");
   if (dtype == part.dtype) return *this;
   if (!is_numeric(part.dtype) || !is_numeric(dtype)) {
@@ -89,7 +98,18 @@ Tensor transforms::cast_floating(const Tensor& tensor, std::optional<DType> dtyp
   if (!dtype) return tensor;
   if (!is_numeric(*dtype))
     fail(ErrorKind::invalid_argument, "cannot cast to {}", to_string(*dtype));
-  return is_dense(tensor) && is_floating(tensor.dtype()) ? tensor.astype(*dtype, casting) : tensor;
+  if (is_nested(tensor))
+    return map_children(tensor,
+                        [&](const Tensor& child) { return cast_floating(child, dtype, casting); });
+  return !is_quantized(tensor) && is_floating(tensor.dtype()) ? tensor.astype(*dtype, casting)
+                                                              : tensor;
+}
+
+Tensor transforms::map_children(const Tensor& tensor,
+                                const std::function<Tensor(const Tensor&)>& change) {
+  std::vector<Tensor> children;
+  for (const Tensor& child : tensor.children()) children.push_back(change(child));
+  return Tensor::nested(std::move(children), tensor.attributes());
 }
 
 }  // namespace tenfold

@@ -68,7 +68,7 @@ TEST(FileSinks, NothingAppearsUnlessPublished) {
     io::FileSink sink(folder / "f");
     sink.write(random_bytes(1 << 20));
     sink.finish(false);
-    sink.hidden_name();
+    sink.interim_name();
   }
   EXPECT_THAT(folder.list(), IsEmpty());
 }

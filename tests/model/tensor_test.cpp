@@ -45,7 +45,7 @@ TEST(Tensors, TransformsKeepTies) {
 }
 
 TEST(Tensors, AnUnknownLayoutGivesItsPartsAndRefusesTheRest) {
-  const Tensor tensor(DType::opaque, {9}, "acme.tiles/1",
+  const Tensor tensor({9}, "acme.tiles/1",
                       {{"tiles", DType::uint8, make_source(buffer_of("abc"))}});
   EXPECT_EQ(read_range(*tensor.part("tiles").source, 0, 3), "abc");
   EXPECT_FAILS(unsupported, "acme.tiles/1", tensor.to_vector<float>());
@@ -57,6 +57,22 @@ TEST(Tensors, StringsSliceLikeNumbers) {
   EXPECT_THAT(words.slice({Slice{.step = -1}, 1}).strings(),
               ElementsAre(std::string("n\0l", 3), ""));
   EXPECT_FAILS(unsupported, "strings()", words.bytes());
+}
+
+TEST(Tensors, CsrIsGivenOnlyByACsrTensorWithValidIndices) {
+  const auto csr_with = [](std::vector<std::uint32_t> indices) {
+    return Tensor(
+        {2, 3}, std::string(layouts::csr),
+        {{"values", DType::float32, make_source(Buffer(std::vector<float>{5, 7}))},
+         {"indices", DType::uint32, make_source(Buffer(std::move(indices)))},
+         {"indptr", DType::uint32, make_source(Buffer(std::vector<std::uint32_t>{0, 0, 2}))}});
+  };
+  EXPECT_EQ(csr_with({0, 2}).csr().indices.view<std::uint32_t>()[1], 2);
+  EXPECT_THAT(csr_with({0, 2}).densify().to_vector<float>(), ElementsAre(0, 0, 0, 5, 0, 7));
+  EXPECT_FAILS(invalid_file, "rise strictly", csr_with({2, 0}).csr());
+  EXPECT_FAILS(invalid_argument, "needs 4 bytes", csr_with({0}));
+  EXPECT_FAILS(invalid_argument, "not zt.sparse_coo/1", csr_with({0, 2}).coo());
+  EXPECT_FAILS(invalid_argument, "not zt.sparse_csr/1", ramp({2, 3}).csr());
 }
 
 TEST(Archives, KeepOrderAndFindByName) {

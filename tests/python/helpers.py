@@ -106,3 +106,23 @@ def flip_bit(path, offset):
     data = bytearray(Path(path).read_bytes())
     data[offset] ^= 1
     Path(path).write_bytes(data)
+
+
+def run_onnx(path, inputs):
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    names = [each.name for each in session.get_inputs()]
+    return dict(enumerate(session.run(None, dict(zip(names, inputs, strict=True)))))
+
+
+def assert_survives_external_data(model, inputs, folder):
+    """Its weights go out and come back in, and ONNX Runtime gives the same outputs each time."""
+    outside, inside = folder / "outside.onnx", folder / "inside.onnx"
+    cli("convert", model, outside, "--external-data")
+    cli("convert", outside, inside, "--inline-data")
+    assert outside.stat().st_size < inside.stat().st_size / 2
+    want = run_onnx(model, inputs)
+    assert_same(run_onnx(outside, inputs), want)
+    (folder / "outside.onnx.data").unlink()
+    assert_same(run_onnx(inside, inputs), want)

@@ -39,6 +39,7 @@ def test_ls_json_with_patterns_on_either_side_of_the_command(model):
     assert cli_json("--exclude", "*bias", "ls", "--include", "a.*", "m.safetensors") == {
         "format": "safetensors",
         "metadata": {"format": "pt"},
+        "aliases": {},
         "tensors": [
             {
                 "name": "a.weight",

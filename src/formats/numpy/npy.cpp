@@ -20,7 +20,8 @@ std::optional<Objection> object_npy(std::string_view /*name*/, const Tensor& ten
   return can_encode(tensor) ? std::nullopt : std::optional(object_to_type(tensor));
 }
 
-FilePlan plan_npy(const Archive& archive, const SaveOptions& options) {
+FilePlan plan_npy(const Archive& archive, const OutputFile& file) {
+  const SaveOptions& options = file.options;
   if (archive.size() != 1) {
     fail(ErrorKind::loss,
          "npy holds exactly one tensor, and there are {}; pick one with --include, or write .npz",
@@ -31,9 +32,9 @@ FilePlan plan_npy(const Archive& archive, const SaveOptions& options) {
     return encode_array(entry.tensor, std::max(options.align, usual_alignment));
   });
   return {.size = checked_add(array.data->size(), array.header.size()),
-          .offsets = {array.header.size()},
+          .tensors = {{&entry, array.header.size()}},
           .work = array.data->size(),
-          .write = [array, &entry](io::Sink& sink, io::Job& job) {
+          .write = [array, &entry](io::Sink& sink, io::Job& job, FilePlan::Names) {
             sink.write(array.header);
             sink.write(std::array{io::Input{array.data, entry.name}}, job);
           }};

@@ -5,7 +5,9 @@
 #include "core/text.h"
 #include "formats/numpy/array.h"
 #include "formats/numpy/numpy.h"
+#include "formats/numpy/scipy.h"
 #include "io/source.h"
+#include "model/layout.h"
 
 namespace tenfold::formats::numpy {
 namespace {
@@ -52,6 +54,7 @@ Archive read_npz(const InputFile& file) {
     }
   }
   if (!others.empty()) file.warn("members that are not arrays are left out: " + quote_some(others));
+  if (auto sparse = from_scipy(archive, file.stem())) return *std::move(sparse);
   return archive;
 }
 
@@ -60,28 +63,42 @@ std::optional<Objection> object_npz(std::string_view name, const Tensor& tensor)
       !is_utf8(name) || name.starts_with("__MACOSX/")) {
     return Objection{"names that a zip member cannot have"};
   }
-  return object_npy(name, tensor);
+  if (!is_sparse(tensor)) return object_npy(name, tensor);
+  if (scipy_has(tensor.dtype())) return std::nullopt;
+  return Objection{fmt::format("sparse {}, which SciPy lacks", to_string(tensor.dtype())),
+                   "--dtype float32"};
 }
 
-FilePlan plan_npz(const Archive& archive, const SaveOptions& options) {
+FilePlan plan_npz(const Archive& archive, const OutputFile& file) {
+  const SaveOptions& options = file.options;
   const bool deflates = !options.compress.empty();
   const std::uint64_t alignment =
       deflates ? usual_alignment : std::max(options.align, usual_alignment);
+  const auto sparse = std::ranges::find_if(archive, is_sparse, &Archive::Entry::tensor);
+  const bool as_scipy = sparse != archive.end();
+  if (as_scipy && archive.size() > 1) {
+    throw Error(
+        ErrorKind::loss,
+        "an npz holds a sparse tensor only alone, as SciPy saves it; pass --densify or --include")
+        .in_tensor(sparse->name);
+  }
+  const Archive scipy_arrays = as_scipy ? to_scipy(archive) : Archive();
   FilePlan plan;
   std::vector<zip::Member> members;
-  for (const auto& entry : archive) {
+  for (const auto& entry : as_scipy ? scipy_arrays : archive) {
     EncodedArray array =
         in_tensor(entry.name, [&] { return encode_array(entry.tensor, alignment); });
     plan.work = checked_add(plan.work, array.data->size());
     members.push_back({entry.name + std::string(suffix),
                        std::move(array.header),
-                       {std::move(array.data), entry.name}});
+                       {std::move(array.data), as_scipy ? sparse->name : entry.name}});
   }
   zip::Writer writer(std::move(members), deflates ? zip::Method::deflate : zip::Method::stored,
                      alignment);
   plan.size = writer.size();
-  for (std::size_t i = 0; i < archive.size(); ++i) plan.offsets.push_back(writer.body_offset(i));
-  plan.write = [writer = std::move(writer)](io::Sink& sink, io::Job& job) {
+  for (const auto& entry : archive)
+    plan.tensors.push_back({&entry, writer.body_offset(plan.tensors.size())});
+  plan.write = [writer = std::move(writer)](io::Sink& sink, io::Job& job, FilePlan::Names) {
     writer.write(sink, job);
   };
   return plan;

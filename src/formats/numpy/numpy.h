@@ -8,11 +8,11 @@ namespace tenfold::formats::numpy {
 bool detect_npy(const InputFile& file);
 Archive read_npy(const InputFile& file);
 std::optional<Objection> object_npy(std::string_view name, const Tensor& tensor);
-FilePlan plan_npy(const Archive& archive, const SaveOptions& options);
+FilePlan plan_npy(const Archive& archive, const OutputFile& file);
 
 bool detect_npz(const InputFile& file);
 Archive read_npz(const InputFile& file);
 std::optional<Objection> object_npz(std::string_view name, const Tensor& tensor);
-FilePlan plan_npz(const Archive& archive, const SaveOptions& options);
+FilePlan plan_npz(const Archive& archive, const OutputFile& file);
 
 }  // namespace tenfold::formats::numpy

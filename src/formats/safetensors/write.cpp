@@ -26,22 +26,8 @@ std::optional<std::string_view> type_name(const Part& part) {
 
 std::string metadata_json(const Attributes& metadata, std::vector<std::string>& losses) {
   std::vector<std::string> fields;
-  std::vector<std::string> retyped;
-  std::vector<std::string> dropped;
-  for (const auto& [key, value] : metadata) {
-    if (!is_utf8(key)) {
-      dropped.push_back(key);
-      continue;
-    }
-    const bool is_text = value.kind() == Value::Kind::string && is_utf8(value.as_string());
-    if (!is_text) retyped.push_back(key);
-    fields.push_back(codecs::json_string(key) + ':' +
-                     codecs::json_string(is_text ? value.as_string() : to_json(value)));
-  }
-  if (!retyped.empty())
-    losses.push_back("the types of metadata, which becomes JSON text: " + quote_some(retyped));
-  if (!dropped.empty())
-    losses.push_back("metadata keys that are not UTF-8: " + quote_some(dropped));
+  for (const auto& [key, text] : metadata_as_text(metadata, losses))
+    fields.push_back(codecs::json_string(key) + ':' + codecs::json_string(text));
   return fields.empty() ? "" : fmt::format("\"{}\":{{{}}},", metadata_key, fmt::join(fields, ","));
 }
 
@@ -59,7 +45,8 @@ std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
   return std::nullopt;
 }
 
-FilePlan plan(const Archive& archive, const SaveOptions& options) {
+FilePlan plan(const Archive& archive, const OutputFile& file) {
+  const SaveOptions& options = file.options;
   const std::span entries(archive.begin(), archive.end());
   // No gaps are allowed, so only putting wide types first keeps every tensor aligned.
   std::vector<std::size_t> order(entries.size());
@@ -107,9 +94,10 @@ FilePlan plan(const Archive& archive, const SaveOptions& options) {
   header.resize(data_start, ' ');
 
   plan.size = checked_add(data_start, plan.work);
-  for (const auto begin : begins) plan.offsets.emplace_back(data_start + begin);
-  plan.write = [header = std::move(header), inputs = std::move(inputs)](io::Sink& sink,
-                                                                        io::Job& job) {
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    plan.tensors.push_back({&entries[i], data_start + begins[i]});
+  plan.write = [header = std::move(header), inputs = std::move(inputs)](
+                   io::Sink& sink, io::Job& job, FilePlan::Names) {
     sink.write(header);
     sink.write(inputs, job);
   };

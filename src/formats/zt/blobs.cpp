@@ -1,48 +1,13 @@
 #include "formats/zt/blobs.h"
 
-#include <mutex>
-
 #include "codecs/digest.h"
+#include "codecs/zstd.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "formats/zt/container.h"
+#include "io/deferred.h"
 
 namespace tenfold::formats::zt {
 namespace {
-
-class Shard final : public ByteSource {
- public:
-  Shard(io::Resolver resolver, std::string file_name, std::uint64_t size)
-      : resolver_(std::move(resolver)), file_name_(std::move(file_name)), size_(size) {}
-
-  std::uint64_t size() const override { return size_; }
-  std::optional<Buffer> view() const override { return file().view(); }
-  Identity identity() const override { return file().identity(); }
-
- private:
-  void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
-    file().read(offset, out);
-  }
-
-  const ByteSource& file() const {
-    const std::scoped_lock lock(mutex_);
-    if (file_) return *file_;
-    SourcePtr opened = resolver_.open(file_name_);
-    in_file(opened->name(), [&] {
-      if (opened->size() < size_) reject_truncated(opened->size(), size_);
-      if (opened->size() > size_)
-        reject("the shard has {} bytes, but the model records {}", opened->size(), size_);
-      read_footer(*opened);
-    });
-    return *(file_ = std::move(opened));
-  }
-
-  io::Resolver resolver_;
-  std::string file_name_;
-  std::uint64_t size_;
-  mutable std::mutex mutex_;
-  mutable SourcePtr file_;
-};
 
 /// A digest of an algorithm that we do not know leaves the bytes unchecked.
 SourcePtr with_digest(SourcePtr source, std::string_view digest) {
@@ -56,6 +21,40 @@ SourcePtr with_digest(SourcePtr source, std::string_view digest) {
   return source;
 }
 
+/// A file in the folder with the shard's size and digest, whatever it is called.
+SourcePtr find_by_identity(const io::Resolver& resolver, const ShardRecord& shard) {
+  for (const std::string& name : resolver.list(false)) {
+    try {
+      SourcePtr file = name.ends_with(".zt") ? resolver.open(name) : nullptr;
+      if (!file || file->size() != shard.size) continue;
+      const SourcePtr checked = with_digest(file, shard.digest);
+      checked->check();
+      if (checked->has_checksum()) return file;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::cancelled) throw;
+    }
+  }
+  return nullptr;
+}
+
+SourcePtr open_shard(const io::Resolver& resolver, const std::string& name,
+                     const ShardRecord& shard) {
+  SourcePtr file;
+  try {
+    file = resolver.open(name);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::file_not_found) file = find_by_identity(resolver, shard);
+    if (!file) throw;
+  }
+  in_file(file->name(), [&] {
+    if (file->size() < shard.size) reject_truncated(file->size(), shard.size);
+    if (file->size() > shard.size)
+      reject("the shard has {} bytes, but the model records {}", file->size(), shard.size);
+    read_footer(*file);
+  });
+  return file;
+}
+
 }  // namespace
 
 void UnknownEncoding::compute(std::uint64_t /*offset*/, std::span<std::byte> /*out*/) const {
@@ -63,21 +62,31 @@ void UnknownEncoding::compute(std::uint64_t /*offset*/, std::span<std::byte> /*o
        quote(record_.encoding.value_or("")));
 }
 
+SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part) {
+  check_blob(part.offset, part.length, file->size(), "its blob");
+  SourcePtr bytes = io::subrange(file, part.offset, part.length);
+  if (part.encoding == zstd_encoding) {
+    bytes = codecs::zstd_seekable(std::move(bytes), part.decoded_length.value_or(0));
+  } else if (part.encoding) {
+    return std::make_shared<UnknownEncoding>(std::move(bytes), part);
+  }
+  return part.digest ? with_digest(std::move(bytes), *part.digest) : bytes;
+}
+
 Blobs::Blobs(const InputFile& file, const Manifest& manifest) : file_(file.source()) {
-  for (const auto& [name, shard] : manifest.shards) {
-    shards_[name] = std::make_shared<Shard>(file.resolver(),
-                                            fmt::format("{}-{}.zt", file.stem(), name), shard.size);
+  for (const auto& [label, record] : manifest.shards) {
+    const io::Opener open = io::open_once(
+        [resolver = file.resolver(), name = fmt::format("{}-{}.zt", file.stem(), label),
+         shard = record] { return open_shard(resolver, name, shard); });
+    shards_[label] = io::deferred(record.size, open);
+    checks.push_back({[open, digest = record.digest] { return with_digest(open(), digest); }});
   }
 }
 
 SourcePtr Blobs::open(const PartRecord& part) const {
   if (part.shard && !shards_.contains(*part.shard))
     reject("the shard {} is not in the shard table", quote(*part.shard));
-  const SourcePtr& file = part.shard ? shards_.at(*part.shard) : file_;
-  check_blob(part.offset, part.length, file->size(), "its blob");
-  SourcePtr bytes = io::subrange(file, part.offset, part.length);
-  if (part.encoding) return std::make_shared<UnknownEncoding>(std::move(bytes), part);
-  return part.digest ? with_digest(std::move(bytes), *part.digest) : bytes;
+  return decode_blob(part.shard ? shards_.at(*part.shard) : file_, part);
 }
 
 }  // namespace tenfold::formats::zt

@@ -6,10 +6,20 @@
 #include <string>
 
 #include "formats/format.h"
+#include "formats/zt/container.h"
 #include "formats/zt/manifest.h"
 #include "io/source.h"
+#include "model/payload.h"
 
 namespace tenfold::formats::zt {
+
+constexpr std::string_view zstd_encoding = "zt.zstd-seekable/1";
+
+/// Checks the manifest's hash and every rule that needs no layout. A data shard's is empty.
+Manifest read_manifest(const InputFile& file, const Footer& footer);
+
+/// A part's decoded bytes, with its digest as their checksum.
+SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part);
 
 /// Bytes in an encoding that we do not know. They cannot be read, but can be copied as they are.
 class UnknownEncoding final : public io::Transform {
@@ -31,8 +41,10 @@ class Blobs {
   /// Shards are opened only when their bytes are wanted, so a model lists without them.
   Blobs(const InputFile& file, const Manifest& manifest);
 
-  /// The decoded bytes, with the part's digest as their checksum.
   SourcePtr open(const PartRecord& part) const;
+
+  /// Each shard as a whole, with its digest.
+  std::vector<Payload::Check> checks;
 
  private:
   SourcePtr file_;

@@ -38,21 +38,29 @@ void check_overlaps(const Manifest& manifest, const Footer& footer) {
 
 bool detect(const InputFile& file) { return as_text(file.head()).starts_with(magic); }
 
-Archive read(const InputFile& file) {
-  const Footer footer = read_footer(*file.source());
-  Archive archive;
-  if (footer.manifest_length == 0) {
-    file.warn("this is a data shard, which lists no tensors; open the model's root file");
-    return archive;
-  }
+Manifest read_manifest(const InputFile& file, const Footer& footer) {
+  if (footer.manifest_length == 0) return {};
   const Buffer bytes =
       file.read_header(*file.source(), footer.manifest_offset, footer.manifest_length);
   if (codecs::xxh3(bytes.bytes()) != footer.manifest_hash)
     reject("the manifest is damaged: its hash is not the one in the footer");
   Manifest manifest = decode_manifest(bytes.bytes(), file.limits().max_nesting);
   check_overlaps(manifest, footer);
+  return manifest;
+}
 
+Archive read(const InputFile& file) {
+  const Footer footer = read_footer(*file.source());
+  if (footer.manifest_length == 0)
+    file.warn("this is a data shard, which lists no tensors; open the model's root file");
+  Manifest manifest = read_manifest(file, footer);
   const Blobs blobs(file, manifest);
+  Archive archive;
+  if (!blobs.checks.empty()) {
+    const auto shards = std::make_shared<Payload>();
+    shards->checks = blobs.checks;
+    archive.set_payload(shards);
+  }
   archive.metadata() = std::move(manifest.attributes);
   for (ObjectRecord& record : manifest.objects) {
     std::string name = std::move(record.name);

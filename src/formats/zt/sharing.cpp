@@ -57,17 +57,16 @@ bool same_bytes(const io::Input& a, const io::Input& b) {
 }  // namespace
 
 std::vector<std::size_t> first_of_same_bytes(std::span<const io::Input> inputs) {
-  std::vector<SourcePtr> sources;
-  for (const io::Input& input : inputs) sources.push_back(input.source);
-  std::vector<std::size_t> first = io::first_of_same_storage(sources);
+  std::vector<std::size_t> first = io::first_of_same_storage(inputs);
   std::vector<Group> groups(1);
   for (std::size_t i = 0; i < first.size(); ++i) {
     if (first[i] == i) groups[0].push_back(i);
   }
 
-  groups = refine(groups, [&](std::size_t i) { return sources[i]->size(); });
+  groups = refine(groups, [&](std::size_t i) { return inputs[i].source->size(); });
   groups = refine(groups, [&](std::size_t i) { return digest(inputs[i], 1024); });
-  groups = refine(groups, [&](std::size_t i) { return digest(inputs[i], sources[i]->size()); });
+  groups =
+      refine(groups, [&](std::size_t i) { return digest(inputs[i], inputs[i].source->size()); });
   // The specification wants the bytes compared, since equal hashes prove nothing.
   for (const Group& group : groups) {
     for (auto later = group.begin() + 1; later != group.end(); ++later) {

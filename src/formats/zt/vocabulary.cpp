@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <map>
 
 #include "core/dtype.h"
 #include "core/fail.h"
@@ -132,11 +134,70 @@ std::vector<Part> parts_of_strings(const Tensor& tensor, ObjectRecord& record) {
   return {{"data", DType::uint8, joined->inner()}, {"offsets", DType::uint64, joined->offsets()}};
 }
 
+/// A nested object has its children's parts, each under the child's position and a dot, and an
+/// attribute with the shape, layout and attributes of each child.
+constexpr std::string_view children_key = "children";
+
+Tensor nested_from(Object object) {
+  std::vector<Object> children;
+  for (const Value& child : object.record.attributes.at(children_key).as_array()) {
+    if (child.as_array().size() != 3 || child.as_array()[1] == layouts::nested)
+      reject("a child must be a shape, a layout that is not nested, and attributes");
+    ObjectRecord& record = children.emplace_back().record;
+    for (const Value& length : child.as_array()[0].as_array())
+      record.shape.push_back(length.as_uint());
+    record.layout = child.as_array()[1].as_string();
+    for (const auto& [key, value] : child.as_array()[2].as_map())
+      record.attributes.set(key.as_string(), value);
+  }
+  for (std::size_t i = 0; i < object.sources.size() && !children.empty(); ++i) {
+    PartRecord& part = object.record.parts[i];
+    const std::string_view name = part.name;
+    std::size_t position = 0;
+    const auto [dot, status] = std::from_chars(name.begin(), name.end(), position);
+    if (status != std::errc() || dot == name.end() || *dot != '.' || position >= children.size())
+      reject("part {} belongs to no child", quote(name));
+    part.name = std::string(dot + 1, name.end());
+    children[position].record.parts.push_back(std::move(part));
+    children[position].sources.push_back(object.sources[i]);
+  }
+  if (object.record.shape != Shape{children.size()})
+    reject("its shape is not the number of its children");
+  std::vector<Tensor> tensors;
+  tensors.reserve(children.size());
+  for (Object& child : children) tensors.push_back(to_tensor(std::move(child)));
+  object.record.attributes.erase(children_key);
+  return Tensor::nested(std::move(tensors), std::move(object.record.attributes));
+}
+
+void add_children(const Tensor& tensor, Object& object) {
+  Value::Array children;
+  std::map<std::string, std::pair<PartRecord, SourcePtr>> parts;
+  for (const Tensor& child : tensor.children()) {
+    const auto [record, sources] = to_object("", child);
+    for (std::size_t i = 0; i < sources.size(); ++i)
+      parts[fmt::format("{}.{}", children.size(), record.parts[i].name)] = {record.parts[i],
+                                                                            sources[i]};
+    children.emplace_back(
+        Value::Array{Value::Array(record.shape.begin(), record.shape.end()), record.layout,
+                     Value::Map(record.attributes.begin(), record.attributes.end())});
+  }
+  // An object must have a part.
+  if (parts.empty()) parts["none"] = {{.dtype = "u8"}, make_source({})};
+  for (auto& [name, part] : parts) {
+    part.first.name = name;
+    object.record.parts.push_back(part.first);
+    object.sources.push_back(part.second);
+  }
+  object.record.attributes.set(std::string(children_key), std::move(children));
+}
+
 }  // namespace
 
 Tensor to_tensor(Object object) {
   ObjectRecord& record = object.record;
-  const bool dense = record.layout == dense_layout;
+  if (record.layout == layouts::nested) return nested_from(std::move(object));
+  const bool dense = record.layout == layouts::dense;
   std::vector<Part> parts;
   for (std::size_t i = 0; i < record.parts.size(); ++i) {
     Part& part = parts.emplace_back(
@@ -145,13 +206,16 @@ Tensor to_tensor(Object object) {
   }
   record.attributes.erase(opaque_id);
   if (record.layout == strings_layout) return strings_from(std::move(record), parts);
-  const DType dtype = dense ? parts[0].dtype : DType::opaque;
-  return {dtype, std::move(record.shape), std::move(record.layout), std::move(parts),
+  return {std::move(record.shape), std::move(record.layout), std::move(parts),
           std::move(record.attributes)};
 }
 
 Object to_object(const std::string& name, const Tensor& tensor) {
   Object object{{name, tensor.shape(), tensor.layout(), tensor.attributes()}, {}};
+  if (is_nested(tensor)) {
+    add_children(tensor, object);
+    return object;
+  }
   std::vector<Part> parts(tensor.parts().begin(), tensor.parts().end());
   if (tensor.dtype() == DType::string) parts = parts_of_strings(tensor, object.record);
   std::ranges::sort(parts, {}, &Part::name);

@@ -1,80 +1,202 @@
 #include <algorithm>
+#include <deque>
 
 #include "codecs/digest.h"
 #include "core/checked.h"
 #include "core/text.h"
 #include "formats/zt/blobs.h"
-#include "formats/zt/container.h"
-#include "formats/zt/manifest.h"
+#include "formats/zt/heap.h"
 #include "formats/zt/sharing.h"
 #include "formats/zt/vocabulary.h"
 #include "formats/zt/zt.h"
-#include "io/stream.h"
+#include "model/layout.h"
 
 namespace tenfold::formats::zt {
 namespace {
 
-/// Lays out and writes one file. With the default alignment it is in canonical form: blobs in the
-/// order of their names, each part with a digest, and equal parts sharing one blob.
-class Layout {
+/// Lays out and writes a model. With default options it is in canonical form: one file, blobs in
+/// the order of their names, each part with a digest, and equal parts sharing one blob.
+class Model {
  public:
-  Layout(const Archive& archive, Attributes attributes, std::uint64_t alignment)
-      : alignment_(alignment) {
+  Model(const Archive& archive, Attributes attributes, const OutputFile& file)
+      : stem_(file.name.stem()),
+        alignment_(file.options.align != 0 ? file.options.align : canonical_alignment),
+        compress_(!file.options.compress.empty()),
+        max_shard_size_(file.options.max_shard_size) {
+    if (file.previous) old_ = manifest_of(file.previous);
+    for (const auto& [key, value] : old_.attributes) {
+      if (attributes.find(key) == nullptr) attributes.set(key, value);
+    }
+    old_.attributes = std::move(attributes);
+    heaps_.emplace_back(file.previous ? file.previous : just_magic(), alignment_);
+    if (file.base) offer_blobs_of(file.base);
+    describe(archive);
+    place();
+  }
+
+  FilePlan plan(const std::shared_ptr<Model>& self) const {
+    FilePlan root{.work = heaps_[0].work()};
+    std::vector<std::string> names;
+    for (std::size_t i = 1; i < heaps_.size(); ++i) {
+      names.push_back(fmt::format("{}-{:05}-of-{:05}.zt", stem_, i, heaps_.size() - 1));
+      const auto write = [self, i](io::Sink& sink, io::Job& job, FilePlan::Names) {
+        self->shard_digests_[i] = self->heaps_[i].write_as_shard(sink, job);
+      };
+      root.sidecars.push_back({.size = unless_compressed(heaps_[i].end() + footer_size),
+                               .work = heaps_[i].work(),
+                               .write = write,
+                               .name = names.back()});
+    }
+    for (const Item& item : items_) {
+      const Home& home = homes_[item.first_part];
+      (home.heap == 0 ? root : root.sidecars[home.heap - 1])
+          .tensors.push_back(
+              {item.entry, home.in_base
+                               ? std::nullopt
+                               : unless_compressed(heaps_[home.heap].blob(home.blob).offset)});
+    }
+    root.size = unless_compressed(align_up(heaps_[0].end(), alignment_) +
+                                  manifest_bytes(names).size() + footer_size);
+    root.write = [self](io::Sink& sink, io::Job& job, FilePlan::Names now) {
+      self->write_root(sink, job, now);
+    };
+    return root;
+  }
+
+ private:
+  struct Item {
+    const Archive::Entry* entry;
+    ObjectRecord record;
+    std::size_t first_part;
+  };
+  /// Where a part's bytes are: a blob of a heap, or one of `base_parts_`.
+  struct Home {
+    std::size_t heap = 0;
+    std::size_t blob = 0;
+    bool in_base = false;
+  };
+
+  static SourcePtr just_magic() { return make_source({bytes_of(magic), nullptr}); }
+
+  static Manifest manifest_of(const SourcePtr& source) {
+    const OpenOptions options;
+    return in_file(source->name(), [&] {
+      const InputFile file(source, {}, options);
+      if (!detect(file)) fail(ErrorKind::invalid_argument, "it is not a .zt file");
+      return read_manifest(file, read_footer(*source));
+    });
+  }
+
+  std::optional<std::uint64_t> unless_compressed(std::uint64_t number) const {
+    return compress_ ? std::nullopt : std::optional(number);
+  }
+
+  void offer_blobs_of(const SourcePtr& base) {
+    const std::string digest = codecs::digest_of(*base, codecs::Algorithm::xxh3);
+    const std::string label = "base-" + digest;
+    old_.shards[label] = {base->size(), "xxh3:" + digest};
+    for (ObjectRecord& object : manifest_of(base).objects) {
+      for (PartRecord& part : object.parts) {
+        if (part.shard || (part.encoding && part.encoding != zstd_encoding)) continue;
+        inputs_.push_back({decode_blob(base, part)});
+        homes_.push_back({.blob = base_parts_.size(), .in_base = true});
+        base_parts_.push_back(std::move(part));
+        base_parts_.back().shard = label;
+      }
+    }
+  }
+
+  void describe(const Archive& archive) {
     std::vector<const Archive::Entry*> entries;
     for (const auto& entry : archive) entries.push_back(&entry);
     std::ranges::sort(entries, {}, &Archive::Entry::name);
-    manifest_.attributes = std::move(attributes);
-    std::vector<io::Input> inputs;
     for (const auto* entry : entries) {
-      Object object = in_tensor(entry->name, [&] { return to_object(entry->name, entry->tensor); });
-      for (std::size_t i = 0; i < object.sources.size(); ++i) {
-        inputs.push_back({stored_form(object.sources[i], object.record.parts[i]), entry->name});
+      if (std::ranges::binary_search(old_.objects, entry->name, {}, &ObjectRecord::name)) {
+        throw Error(ErrorKind::invalid_argument,
+                    "the file has it already, and appending replaces nothing")
+            .in_tensor(entry->name);
       }
-      manifest_.objects.push_back(std::move(object.record));
+      Object object = in_tensor(entry->name, [&] { return to_object(entry->name, entry->tensor); });
+      const std::size_t first_part = inputs_.size();
+      for (std::size_t i = 0; i < object.sources.size(); ++i)
+        inputs_.push_back({stored_form(object.sources[i], object.record.parts[i]), entry->name});
+      items_.push_back({entry, std::move(object.record), first_part});
     }
-    const auto first = first_of_same_bytes(inputs);
-    std::uint64_t end = magic.size();
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      blob_of_part_.push_back(first[i] == i ? blobs_.size() : blob_of_part_[first[i]]);
-      if (first[i] != i) continue;
-      blobs_.push_back(inputs[i]);
-      // Every digest has the same length, so a blank one gives the manifest its final size.
-      placed_.push_back({align_up(end, alignment_), std::string(16, '0')});
-      end = checked_add(placed_.back().offset, inputs[i].source->size());
-    }
-    size_ = align_up(end, alignment_) + manifest_bytes().size() + footer_size;
   }
 
-  std::uint64_t size() const { return size_; }
+  /// A part in an unknown encoding is carried over as it is stored, with its digest.
+  static SourcePtr stored_form(const SourcePtr& source, PartRecord& record) {
+    const auto* unknown = dynamic_cast<const UnknownEncoding*>(source.get());
+    if (unknown == nullptr) return source;
+    record.encoding = unknown->record().encoding;
+    record.decoded_length = unknown->size();
+    record.digest = unknown->record().digest;
+    return unknown->inner();
+  }
 
-  std::uint64_t work() const {
+  void place() {
+    const auto first = first_of_same_bytes(inputs_);
     std::uint64_t total = 0;
-    for (const io::Input& blob : blobs_) total += blob.source->size();
-    return total;
+    for (std::size_t i = homes_.size(); i < inputs_.size(); ++i)
+      total += first[i] == i ? inputs_[i].source->size() : 0;
+    const bool sharded = max_shard_size_ != 0 && total > max_shard_size_;
+    std::vector<bool> is_carried(homes_.size(), false);
+    for (const Item& item : items_) {
+      for (const PartRecord& part : item.record.parts) {
+        const std::size_t i = homes_.size();
+        is_carried.push_back(part.encoding.has_value());
+        if (first[i] != i && is_carried[first[i]] == is_carried[i]) {
+          homes_.push_back(homes_[first[i]]);
+          continue;
+        }
+        const std::uint64_t held = heaps_.back().work() - magic.size();
+        if (sharded && (heaps_.size() == 1 ||
+                        (held != 0 && held + inputs_[i].source->size() > max_shard_size_)))
+          heaps_.emplace_back(just_magic(), alignment_);
+        homes_.push_back(
+            {heaps_.size() - 1, heaps_.back().add(inputs_[i], compress_ && !is_carried[i])});
+      }
+    }
+    shard_digests_.assign(heaps_.size(), std::string(16, '0'));
   }
 
-  std::uint64_t offset_of(const std::string& name) const {
-    return std::ranges::lower_bound(manifest_.objects, name, {}, &ObjectRecord::name)
-        ->parts[0]
-        .offset;
+  void locate(PartRecord& part, const Home& home, const std::vector<std::string>& labels) const {
+    if (home.in_base) {
+      PartRecord based = base_parts_[home.blob];
+      std::tie(based.name, based.dtype, based.type) = std::tie(part.name, part.dtype, part.type);
+      part = std::move(based);
+      return;
+    }
+    const Heap::Blob& blob = heaps_[home.heap].blob(home.blob);
+    if (!part.encoding) part.digest = "xxh3:" + blob.digest;
+    if (blob.compress) {
+      part.encoding = zstd_encoding;
+      part.decoded_length = blob.input.source->size();
+    }
+    if (home.heap != 0) part.shard = labels[home.heap - 1];
+    part.offset = blob.offset;
+    part.length = blob.length;
   }
 
-  void write(io::Sink& sink, io::Job& job) {
-    std::unique_ptr<codecs::Hasher> hasher;
-    io::Stages stages;
-    stages.begin = [&](std::size_t blob) {
-      sink.pad_to(placed_[blob].offset);
-      hasher = codecs::Hasher::start(codecs::Algorithm::xxh3);
-    };
-    stages.chunk = [&](std::span<const std::byte> bytes, std::string_view) {
-      hasher->update(bytes);
-      sink.write(bytes);
-    };
-    stages.end = [&](std::size_t blob) { placed_[blob].digest = hasher->finish(); };
-    sink.write(magic);
-    io::stream(blobs_, stages, job);
+  std::string manifest_bytes(FilePlan::Names shard_files) const {
+    Manifest manifest = old_;
+    std::vector<std::string> labels;
+    for (const std::string& file : shard_files) {
+      labels.push_back(std::filesystem::path(file).stem().native().substr(stem_.size() + 1));
+      manifest.shards[labels.back()] = {heaps_[labels.size()].end() + footer_size,
+                                        "xxh3:" + shard_digests_[labels.size()]};
+    }
+    for (const Item& item : items_) {
+      std::size_t i = item.first_part;
+      for (PartRecord& part : manifest.objects.emplace_back(item.record).parts)
+        locate(part, homes_[i++], labels);
+    }
+    return encode_manifest(manifest);
+  }
 
-    const std::string manifest = manifest_bytes();
+  void write_root(io::Sink& sink, io::Job& job, FilePlan::Names shard_files) {
+    heaps_[0].write(sink, job);
+    const std::string manifest = manifest_bytes(shard_files);
     const Footer footer{align_up(sink.position(), alignment_), manifest.size(),
                         codecs::xxh3(bytes_of(manifest))};
     sink.pad_to(footer.manifest_offset);
@@ -82,49 +204,30 @@ class Layout {
     sink.write(encode_footer(footer));
   }
 
- private:
-  struct Placed {
-    std::uint64_t offset;
-    std::string digest;
-  };
-
-  /// A part in an unknown encoding is carried over as it is stored, with its digest.
-  static SourcePtr stored_form(const SourcePtr& source, PartRecord& record) {
-    const auto* unknown = dynamic_cast<const UnknownEncoding*>(source.get());
-    if (unknown == nullptr) return source;
-    record.length = unknown->inner()->size();
-    record.encoding = unknown->record().encoding;
-    record.decoded_length = unknown->size();
-    record.digest = unknown->record().digest;
-    return unknown->inner();
-  }
-
-  std::string manifest_bytes() {
-    auto blob = blob_of_part_.begin();
-    for (ObjectRecord& object : manifest_.objects) {
-      for (PartRecord& part : object.parts) {
-        const Placed& placed = placed_[*blob++];
-        part.offset = placed.offset;
-        if (!part.encoding) part.digest = "xxh3:" + placed.digest;
-      }
-    }
-    return encode_manifest(manifest_);
-  }
-
+  std::string stem_;
   std::uint64_t alignment_;
-  Manifest manifest_;
-  std::vector<io::Input> blobs_;
-  std::vector<Placed> placed_;
-  std::vector<std::size_t> blob_of_part_;
-  std::uint64_t size_ = 0;
+  bool compress_;
+  std::uint64_t max_shard_size_;
+  /// All of the manifest but the new objects and shards.
+  Manifest old_;
+  std::vector<PartRecord> base_parts_;
+  std::vector<Item> items_;
+  /// One of each for every part of the base, then for every part of the items.
+  std::vector<io::Input> inputs_;
+  std::vector<Home> homes_;
+  /// The root file's, then each shard's.
+  std::deque<Heap> heaps_;
+  std::vector<std::string> shard_digests_;
 };
 
 }  // namespace
 
 std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
-  if (tensor.shape().size() > highest_rank)
-    return Objection{fmt::format("more than {} axes", highest_rank)};
-  if (tensor.parts().empty()) return Objection{"a tensor without parts"};
+  for (const Tensor& leaf : leaves_of(tensor)) {
+    if (leaf.shape().size() > highest_rank)
+      return Objection{fmt::format("more than {} axes", highest_rank)};
+    if (leaf.parts().empty()) return Objection{"a tensor without parts"};
+  }
   if (!is_valid_name(name) || !std::ranges::all_of(tensor.parts(), is_valid_name, &Part::name) ||
       !std::ranges::all_of(tensor.attributes(), is_valid_name, &Attributes::Entry::first)) {
     return Objection{"names that are empty, over 1024 bytes, not UTF-8 or with a NUL"};
@@ -132,12 +235,14 @@ std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
   return std::nullopt;
 }
 
-FilePlan plan(const Archive& archive, const SaveOptions& options) {
+FilePlan plan(const Archive& archive, const OutputFile& file) {
+  const SaveOptions& options = file.options;
   if (options.align != 0 && options.align < least_alignment) {
     fail(ErrorKind::invalid_argument, "zt aligns to {} or more, not to {}", least_alignment,
          options.align);
   }
-  FilePlan plan;
+  if (options.append && options.max_shard_size != 0)
+    fail(ErrorKind::invalid_argument, "what is appended cannot be split into shards");
   std::vector<Attributes::Entry> metadata;
   std::vector<std::string> dropped;
   for (const auto& entry : archive.metadata()) {
@@ -147,15 +252,13 @@ FilePlan plan(const Archive& archive, const SaveOptions& options) {
       dropped.push_back(entry.first);
     }
   }
+  const auto model = std::make_shared<Model>(archive, Attributes(std::move(metadata)), file);
+  FilePlan plan = model->plan(model);
   if (!dropped.empty()) plan.losses.push_back("the metadata keys " + quote_some(dropped));
 
-  const auto layout =
-      std::make_shared<Layout>(archive, Attributes(std::move(metadata)),
-                               options.align != 0 ? options.align : canonical_alignment);
   std::vector<std::string> decomposed;
-  for (const auto& [name, tensor] : archive) {
-    plan.offsets.emplace_back(layout->offset_of(name));
-    if (!is_nfc(name)) decomposed.push_back(name);
+  for (const auto& entry : archive) {
+    if (!is_nfc(entry.name)) decomposed.push_back(entry.name);
   }
   if (!decomposed.empty()) {
     warn(options.execution,
@@ -163,9 +266,6 @@ FilePlan plan(const Archive& archive, const SaveOptions& options) {
          "Unicode NFC: " +
              quote_some(decomposed));
   }
-  plan.size = layout->size();
-  plan.work = layout->work();
-  plan.write = [layout](io::Sink& sink, io::Job& job) { layout->write(sink, job); };
   return plan;
 }
 

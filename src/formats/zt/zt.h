@@ -1,6 +1,7 @@
 /// zTensor container version 2: aligned blobs, a CBOR manifest, and a footer that points at it.
 #pragma once
 
+#include "codecs/digest.h"
 #include "formats/format.h"
 
 namespace tenfold::formats::zt {
@@ -8,6 +9,10 @@ namespace tenfold::formats::zt {
 bool detect(const InputFile& file);
 Archive read(const InputFile& file);
 std::optional<Objection> object(std::string_view name, const Tensor& tensor);
-FilePlan plan(const Archive& archive, const SaveOptions& options);
+FilePlan plan(const Archive& archive, const OutputFile& file);
+
+/// Section 6.4 of the specification, with every part digest computed from the data.
+std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,
+                           const Execution& execution);
 
 }  // namespace tenfold::formats::zt

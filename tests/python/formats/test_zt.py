@@ -1,10 +1,11 @@
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import ztensor
 import ztensor.numpy
-from helpers import INTEGERS, SMALL_FLOATS, assert_same, dtype_of, flip_bit, ramp
+from helpers import INTEGERS, SMALL_FLOATS, assert_same, cli, dtype_of, flip_bit, ramp
 
 import tenfold
 
@@ -120,3 +121,78 @@ def test_names_are_never_changed_to_fit():
     for name in ["", "a\0", "n" * 1025]:
         with pytest.raises(tenfold.LossError, match="names"):
             tenfold.save({name: ramp(1)}, "m.zt")
+
+
+def test_compressed_files_go_both_ways():
+    tensors = {"big": ramp(700_001, dtype="int32") % 999, "small": ramp(3), "none": ramp(0)}
+    ztensor.numpy.save_file(tensors, "theirs.zt", compression=True)
+    assert_same(tenfold.load("theirs.zt"), tensors)
+    tenfold.save(tensors, "ours.zt", compress=True)
+    assert_same(ztensor.numpy.load_file("ours.zt", copy=True), tensors)
+    assert tuple(ztensor.verify("ours.zt")) == (3, 0)
+    assert Path("ours.zt").stat().st_size < tensors["big"].nbytes / 4
+
+
+def test_a_slice_decodes_only_its_frames():
+    values = np.random.default_rng(0).integers(0, 256, 3 << 20, "u1")
+    tenfold.save({"w": values}, "m.zt", compress=True)
+    flip_bit("m.zt", 65536 + 1000)
+    tensor = tenfold.open("m.zt")["w"]
+    assert_same(tensor[(2 << 20) - 5 : -7].numpy(), values[(2 << 20) - 5 : -7])
+    with pytest.raises(tenfold.InvalidFileError, match="damaged"):
+        tensor[:10].numpy()
+
+
+def test_shards_are_read_by_the_reference_and_listed_when_absent():
+    for size in (100, 110):
+        tenfold.save(PLAIN, "m.zt", max_shard_size=size)
+    assert_same(ztensor.numpy.load_file("m.zt"), PLAIN)
+    assert ztensor.verify("m.zt", deep=True).checked == len(PLAIN)
+    assert_same(tenfold.load("."), PLAIN)
+    assert not list(Path().glob("*tenfold*"))
+    flip_bit("m-00002-of-00002.zt", 100)
+    assert "m-00002-of-00002.zt" in tenfold.verify("m.zt").problems[0].message
+    Path("m-00002-of-00002.zt").unlink()
+    assert sorted(tenfold.open("m.zt")) == sorted(PLAIN)
+    with pytest.raises(FileNotFoundError, match="00002-of-00002"):
+        tenfold.load("m.zt")
+
+
+def test_an_overlay_stores_only_what_its_base_lacks():
+    base = {"kept": ramp(100_000), "tuned": ramp(3)}
+    ztensor.numpy.save_file(base, "base.zt")
+    tenfold.save(base | {"tuned": -ramp(3)}, "lora.zt", base="base.zt")
+    assert Path("lora.zt").stat().st_size < 140_000
+    assert_same(tenfold.load("lora.zt"), base | {"tuned": -ramp(3)})
+    ztensor.numpy.save_file(base | {"kept": -ramp(100_000)}, "base.zt")
+    with pytest.raises(FileNotFoundError) as caught:  # Another base of the same size will not do.
+        tenfold.load("lora.zt")
+    ztensor.numpy.save_file(base, caught.value.file)  # The name that the reference looks for.
+    assert_same(ztensor.numpy.load_file("lora.zt"), base | {"tuned": -ramp(3)})
+
+
+def test_appending_gives_the_references_bytes():
+    for path in ("ours.zt", "theirs.zt"):
+        ztensor.numpy.save_file({"b": ramp(3)}, path)
+    with ztensor.Writer("theirs.zt", canonical=False, append=True) as writer:
+        writer.add("a", ramp(2).tobytes(), [2], "f32")
+    tenfold.save({"a": ramp(2)}, "ours.zt", append=True)
+    assert same_files()
+    with pytest.raises(tenfold.Error, match="has it already"):
+        tenfold.save({"a": ramp(2)}, "ours.zt", append=True)
+
+
+def test_the_content_digest_is_the_specifications_whatever_the_container():
+    tensors = {"w": ramp(3, dtype="u1")}
+    part = b"sha256:" + hashlib.sha256(b"\1\2\3").hexdigest().encode()
+    document = b"\x82\x6czt.content/1\xa1\x61w\xa3\x65parts\xa1\x64data\xa2\x65dtype\x62u8"
+    document += b"\x66digest\x78\x47" + part + b"\x65shape\x81\x03\x66layout\x65dense"
+    want = "sha256:" + hashlib.sha256(document).hexdigest()
+    for path, compress in [("m.zt", True), ("m.npz", True), ("m.safetensors", False)]:
+        tenfold.save(tensors, path, compress=compress)
+        assert cli("hash", path, "--sha256").stdout.split()[0] == want
+    assert (
+        tenfold.hash("m.zt")
+        == tenfold.hash("m.npz")
+        != tenfold.hash(tenfold.save({"v": tensors["w"]}, None))
+    )

@@ -1,0 +1,165 @@
+#include "formats/carton/contents.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "codecs/toml.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/source.h"
+
+namespace tenfold::formats::carton {
+namespace {
+
+namespace zip = codecs::zip;
+
+void list_zip(const zip::Reader& borrowed, Contents& contents) {
+  const auto reader = std::make_shared<zip::Reader>(borrowed);
+  std::map<std::string, const zip::Entry*> entries;
+  for (const zip::Entry& entry : reader->entries()) {
+    if (entry.name.ends_with('/') || entry.name.starts_with("__MACOSX/")) continue;
+    if (!entries.emplace(entry.name, &entry).second)
+      reject("the member {} comes twice", quote(entry.name));
+  }
+  for (const auto& [path, first] : entries) {
+    const zip::Entry* entry = first;
+    for (int hops = 0; entry->is_link; ++hops) {
+      const Buffer text =
+          io::fetch(*reader->open(*entry), 0, std::min<std::uint64_t>(entry->size, 4096));
+      const auto target =
+          entries.find((std::filesystem::path(entry->name).parent_path() / as_text(text.bytes()))
+                           .lexically_normal());
+      if (target == entries.end() || hops == 40) break;
+      entry = target->second;
+    }
+    contents.files[path] = [reader, entry] {
+      if (entry->is_link)
+        fail(ErrorKind::unsupported, "the link {} does not lead to a file in the carton",
+             quote(entry->name));
+      return reader->open(*entry);
+    };
+  }
+}
+
+/// A bare tensor_data folder is given the paths that it would have in a carton.
+void list_folder(const InputFile& file, Contents& contents) {
+  const std::string prefix = file.name() == config_path ? "" : tensor_folder;
+  for (const std::string& path : file.resolver().list(true)) {
+    contents.files[prefix + path] = [resolver = file.resolver(), path] {
+      return resolver.open(path);
+    };
+  }
+}
+
+std::string read_text(const InputFile& file, const Contents& contents, const std::string& path) {
+  const SourcePtr source = contents.open(path);
+  const Buffer bytes = file.read_header(*source, 0, source->size());
+  source->check();
+  return std::string(as_text(bytes.bytes()));
+}
+
+std::map<std::string, std::string> parse_manifest(std::string_view text) {
+  std::map<std::string, std::string> digests;
+  for (const auto piece : std::views::split(text, '\n')) {
+    std::string_view line(piece.begin(), piece.end());
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.empty()) continue;
+    const auto equals = line.rfind('=');
+    if (equals == std::string_view::npos)
+      reject("the MANIFEST line {} is not path=sha256", quote(line));
+    digests.emplace(line.substr(0, equals), line.substr(equals + 1));
+  }
+  return digests;
+}
+
+void add_references(const Value& test, const std::string& prefix,
+                    std::vector<std::pair<std::string, std::string>>& references) {
+  for (const char* side : {"inputs", "expected_out", "sample_out"}) {
+    const Value* table = find_key(test, side);
+    if (table == nullptr || table->kind() != Value::Kind::map) continue;
+    for (const auto& [key, target] : table->as_map()) {
+      if (target.kind() != Value::Kind::string ||
+          !target.as_string().starts_with('@' + tensor_folder))
+        continue;
+      references.emplace_back(fmt::format("{}.{}.{}", prefix, side, key.as_string()),
+                              target.as_string().substr(1 + tensor_folder.size()));
+    }
+  }
+}
+
+}  // namespace
+
+SourcePtr Contents::open(const std::string& path) const {
+  if (const auto file = files.find(path); file != files.end()) return file->second();
+  if (is_only_linked(path))
+    fail(ErrorKind::unsupported, "{} is held only by LINKS, and is not fetched", quote(path));
+  reject("the carton lacks the file {}", quote(path));
+}
+
+bool Contents::is_only_linked(const std::string& path) const {
+  return !files.contains(path) && manifest && manifest->contains(path) &&
+         linked.contains(manifest->at(path));
+}
+
+bool Contents::is_other_file(const std::string& path) const {
+  return path != config_path && path != manifest_path && !tensor_files.contains(path);
+}
+
+Attributes read_toml(const InputFile& file, const Contents& contents, const std::string& path) {
+  return codecs::parse_toml(read_text(file, contents, path), path);
+}
+
+std::shared_ptr<Contents> read_contents(const InputFile& file) {
+  auto contents = std::make_shared<Contents>();
+  contents->format = format_id;
+  if (const auto* reader = file.zip()) {
+    list_zip(*reader, *contents);
+  } else {
+    list_folder(file, *contents);
+  }
+  if (contents->files.contains(manifest_path))
+    contents->manifest = parse_manifest(read_text(file, *contents, manifest_path));
+  if (contents->files.contains(links_path)) {
+    const Attributes links = read_toml(file, *contents, links_path);
+    for (const auto& [digest, addresses] : links.at("urls").as_map())
+      contents->linked.insert(digest.as_string());
+  }
+  if (contents->files.contains(config_path)) {
+    contents->config = read_toml(file, *contents, config_path);
+    const Value* version = contents->config.find("spec_version");
+    if (version != nullptr && version->as_int() != 1)
+      fail(ErrorKind::unsupported, "Carton spec_version {} is unknown", version->as_int());
+  }
+  return contents;
+}
+
+const Value* find_key(const Value& table, std::string_view key) {
+  if (table.kind() != Value::Kind::map) return nullptr;
+  const auto entry = std::ranges::find(table.as_map(), Value(key),
+                                       [](const auto& pair) -> const Value& { return pair.first; });
+  return entry == table.as_map().end() ? nullptr : &entry->second;
+}
+
+std::vector<std::pair<std::string, std::string>> tensor_references(const Attributes& config) {
+  std::vector<std::pair<std::string, std::string>> references;
+  for (const char* section : {"self_test", "example"}) {
+    const Value* tests = config.find(section);
+    for (std::size_t i = 0;
+         tests != nullptr && tests->kind() == Value::Kind::array && i < tests->as_array().size();
+         ++i) {
+      add_references(tests->as_array()[i], fmt::format("{}.{}", section, i), references);
+    }
+  }
+  return references;
+}
+
+bool has_dtype(DType dtype) {
+  const Category category = info(dtype).category;
+  const bool is_integer =
+      category == Category::signed_integer || category == Category::unsigned_integer;
+  return (is_integer && !is_packed(dtype)) || dtype == DType::float32 || dtype == DType::float64 ||
+         dtype == DType::string;
+}
+
+}  // namespace tenfold::formats::carton

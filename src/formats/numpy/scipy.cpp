@@ -1,0 +1,194 @@
+#include "formats/numpy/scipy.h"
+
+#include <algorithm>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/shape.h"
+#include "formats/numpy/descr.h"
+#include "model/layout.h"
+#include "model/payload.h"
+#include "transforms/coalesce.h"
+
+namespace tenfold::formats::numpy {
+namespace {
+
+using Entries = std::vector<SparseEntry>;
+using Indices = std::vector<std::uint64_t>;
+
+/// Marks a file that held a matrix and not an array, for `*` means another thing on each.
+struct WasMatrix final : Payload {};
+
+Indices indices_in(const Tensor& array) {
+  const auto values = array.to_vector<std::int64_t>();
+  return {values.begin(), values.end()};
+}
+
+std::uint64_t below(std::uint64_t index, std::uint64_t limit) {
+  if (index >= limit)
+    reject("the sparse index {} is outside a length of {}", static_cast<std::int64_t>(index),
+           limit);
+  return index;
+}
+
+/// CSR, CSC and BSR. A vector is one row.
+Entries compressed_entries(const Archive& arrays, const Shape& shape, std::string_view format) {
+  const Shape& data = arrays.at("data").shape();
+  if (data.size() != (format == "bsr" ? 3 : 1) || shape.size() > 2)
+    reject("its data or shape has the wrong rank for {}", format);
+  const std::uint64_t height = format == "bsr" ? data[1] : 1;
+  const std::uint64_t width = format == "bsr" ? data[2] : 1;
+  const std::uint64_t rows = shape.size() == 2 ? shape[0] : 1;
+  const Indices indptr = indices_in(arrays.at("indptr"));
+  const Indices indices = indices_in(arrays.at("indices"));
+  if (indptr.empty() || indptr[0] != 0 || !std::ranges::is_sorted(indptr) ||
+      indptr.back() > std::min(indices.size(), data[0]) ||
+      (indptr.size() - 1) * height != (format == "csc" ? shape.back() : rows)) {
+    reject("its indptr does not fit its shape and indices");
+  }
+  Entries entries;
+  for (std::uint64_t major = 0; major + 1 < indptr.size(); ++major) {
+    for (std::uint64_t k = indptr[major]; k < indptr[major + 1]; ++k) {
+      const std::uint64_t row = (format == "csc" ? below(indices[k], rows) : major) * height;
+      const std::uint64_t column =
+          (format == "csc" ? major
+                           : below(indices[k], shape.back() / std::max<std::uint64_t>(width, 1))) *
+          width;
+      for (std::uint64_t i = 0; i < height * width; ++i)
+        entries.push_back(
+            {(row + i / width) * shape.back() + column + i % width, k * height * width + i});
+    }
+  }
+  return entries;
+}
+
+Entries coordinate_entries(const Archive& arrays, const Shape& shape) {
+  Entries entries(arrays.at("data").size());
+  Indices coords = indices_in(arrays.at(arrays.contains("coords") ? "coords" : "row"));
+  if (arrays.contains("col")) {
+    const Indices columns = indices_in(arrays.at("col"));
+    // A vector is saved as one row.
+    if (shape.size() == 1) coords.clear();
+    coords.insert(coords.end(), columns.begin(), columns.end());
+  }
+  if (coords.size() != entries.size() * shape.size()) reject("its coordinates do not fit its data");
+  for (std::uint64_t i = 0; i < entries.size(); ++i) {
+    entries[i].position = i;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      entries[i].flat_index = entries[i].flat_index * shape[axis] +
+                              below(coords[axis * entries.size() + i], shape[axis]);
+    }
+  }
+  return entries;
+}
+
+Entries diagonal_entries(const Archive& arrays, const Shape& shape) {
+  const Shape& data = arrays.at("data").shape();
+  const Indices offsets = indices_in(arrays.at("offsets"));
+  if (shape.size() != 2 || data.size() != 2 || data[0] != offsets.size())
+    reject("its offsets do not fit its data");
+  Entries entries;
+  for (std::uint64_t k = 0; k < offsets.size(); ++k) {
+    for (std::uint64_t column = 0; column < std::min(data[1], shape[1]); ++column) {
+      // Above the first row, this wraps around to a row past the last.
+      if (const std::uint64_t row = column - offsets[k]; row < shape[0])
+        entries.push_back({row * shape[1] + column, k * data[1] + column});
+    }
+  }
+  return entries;
+}
+
+Part part_from(std::string name, const Tensor& array) {
+  return {std::move(name), array.dtype(), array.parts()[0].source};
+}
+
+/// A CSR matrix that is in order already keeps its arrays, which can then be mapped.
+std::optional<Tensor> as_stored(const Archive& arrays, const Shape& shape, const Entries& entries) {
+  const DType index = arrays.at("indices").dtype();
+  if ((index != DType::int32 && index != DType::int64) || arrays.at("indptr").dtype() != index ||
+      !is_numeric(arrays.at("data").dtype()) || entries.size() != arrays.at("data").size() ||
+      entries.size() != arrays.at("indices").size() ||
+      std::ranges::adjacent_find(entries, std::greater_equal(), &SparseEntry::flat_index) !=
+          entries.end()) {
+    return std::nullopt;
+  }
+  const auto index_part = [&](const char* name) {
+    return part_from(
+        name, arrays.at(name).reinterpret(index == DType::int32 ? DType::uint32 : DType::uint64));
+  };
+  return Tensor(
+      shape, std::string(layouts::csr),
+      {part_from("values", arrays.at("data")), index_part("indices"), index_part("indptr")});
+}
+
+Tensor assemble(const Archive& arrays, const std::string& format) {
+  const Shape shape = indices_in(arrays.at("shape"));
+  if (element_count(shape); shape.empty()) reject("its shape has no axes");
+  Entries entries = format == "coo"   ? coordinate_entries(arrays, shape)
+                    : format == "dia" ? diagonal_entries(arrays, shape)
+                                      : compressed_entries(arrays, shape, format);
+  // CSR takes memory for every row, so it is used only where the file has paid for that.
+  const bool by_rows = (format == "csr" || format == "bsr") && shape.size() == 2;
+  if (auto stored = by_rows && format == "csr" ? as_stored(arrays, shape, entries) : std::nullopt)
+    return *std::move(stored);
+  return transforms::coalesce(shape, std::move(entries), arrays.at("data"),
+                              by_rows ? layouts::csr : layouts::coo);
+}
+
+bool has_exactly(const Archive& arrays, const std::vector<std::string_view>& own) {
+  const std::size_t common = arrays.contains("_is_array") ? 4 : 3;
+  return arrays.size() == common + own.size() && arrays.contains("shape") &&
+         arrays.contains("data") &&
+         std::ranges::all_of(own, [&](std::string_view name) { return arrays.contains(name); });
+}
+
+}  // namespace
+
+std::optional<Archive> from_scipy(const Archive& arrays, const std::string& name) {
+  const Tensor* marker = arrays.find("format");
+  if (marker == nullptr || marker->dtype() != DType::string || !marker->shape().empty())
+    return std::nullopt;
+  const std::string format = marker->strings()[0];
+  const bool matches =
+      format == "coo"   ? has_exactly(arrays, {"row", "col"}) || has_exactly(arrays, {"coords"})
+      : format == "dia" ? has_exactly(arrays, {"offsets"})
+                        : (format == "csr" || format == "csc" || format == "bsr") &&
+                              has_exactly(arrays, {"indices", "indptr"});
+  if (!matches) return std::nullopt;
+  Archive archive;
+  archive.add(name, in_tensor(name, [&] { return assemble(arrays, format); }));
+  if (!arrays.contains("_is_array")) archive.set_payload(std::make_shared<WasMatrix>());
+  return archive;
+}
+
+bool scipy_has(DType dtype) { return dtype != DType::float16 && type_string(dtype); }
+
+Archive to_scipy(const Archive& archive) {
+  const Tensor& tensor = archive.begin()->tensor;
+  const Shape& shape = tensor.shape();
+  const bool is_small = std::max(std::ranges::max(shape), stored_count(tensor)) >> 31 == 0;
+  const auto as_signed = [&](const char* part) {
+    return tensor.part_values(part).astype(is_small ? DType::int32 : DType::int64);
+  };
+  const bool is_csr = tensor.layout() == layouts::csr;
+  Archive arrays;
+  if (is_csr) {
+    arrays.add("indices", as_signed("indices"));
+    arrays.add("indptr", as_signed("indptr"));
+  } else if (const Tensor coords =
+                 as_signed("coords").reshape({shape.size(), stored_count(tensor)});
+             shape.size() == 2) {
+    arrays.add("row", coords.slice({0}));
+    arrays.add("col", coords.slice({1}));
+  } else {
+    arrays.add("coords", coords);
+  }
+  arrays.add("format", Tensor::from_strings({is_csr ? "csr" : "coo"}, {}, true));
+  arrays.add("shape", Tensor::from_vector(shape, {shape.size()}).astype(DType::int64));
+  arrays.add("data", tensor.part_values("values"));
+  if (payload_as<WasMatrix>(archive) == nullptr || shape.size() != 2)
+    arrays.add("_is_array", Tensor::from_vector<bool>({true}, {}));
+  return arrays;
+}
+
+}  // namespace tenfold::formats::numpy

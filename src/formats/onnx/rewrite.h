@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/onnx/model.h"
+#include "formats/onnx/tensor_writer.h"
+
+namespace tenfold::formats::onnx {
+
+/// The model with the archive's tensors and metadata, and every other field as it was. Throws if
+/// a tensor that the graph uses is gone, or has another type or shape.
+Message rewrite(const Model& model, const Archive& archive, TensorWriter& tensors,
+                std::vector<std::string>& losses);
+
+/// A model whose graph has nothing but the archive's tensors as initializers.
+Message weights_only(const Archive& archive, TensorWriter& tensors,
+                     std::vector<std::string>& losses);
+
+}  // namespace tenfold::formats::onnx

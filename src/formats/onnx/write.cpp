@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <map>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/rewrite.h"
+#include "io/stream.h"
+#include "model/layout.h"
+
+namespace tenfold::formats::onnx {
+namespace {
+
+constexpr std::uint64_t largest_protobuf = (std::uint64_t{1} << 31) - 1;
+
+io::Input input_of(const SourcePtr& source, const std::string* tensor) {
+  return {source, tensor != nullptr ? std::optional<std::string_view>(*tensor) : std::nullopt};
+}
+
+void write_message(const Message& message, io::Sink& sink, io::Job& job) {
+  const auto& pieces = message.pieces();
+  std::vector<io::Input> inputs;
+  for (const auto& piece : std::span(pieces).first(pieces.size() - 1))
+    inputs.push_back(input_of(piece.source, piece.tensor));
+  io::stream(inputs,
+             {.begin = [&](std::size_t i) { sink.write(pieces[i].bytes); },
+              .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
+             job);
+  sink.write(pieces.back().bytes);
+}
+
+Message encode(const Archive& archive, bool as_tensor, TensorWriter& tensors,
+               std::vector<std::string>& losses) {
+  if (!as_tensor) {
+    const auto* model = payload_as<Model>(archive);
+    return model != nullptr ? rewrite(*model, archive, tensors, losses)
+                            : weights_only(archive, tensors, losses);
+  }
+  if (archive.size() != 1 || !is_dense(archive.begin()->tensor) ||
+      !type_code(archive.begin()->tensor.parts()[0])) {
+    fail(ErrorKind::loss,
+         "a .pb holds exactly one dense tensor; pick one with --include, or write .onnx");
+  }
+  if (!archive.metadata().empty()) losses.emplace_back("metadata in a .pb");
+  if (const auto* model = payload_as<Model>(archive);
+      model != nullptr && !model->description.empty())
+    losses.emplace_back("the graph in a .pb");
+  const auto& [name, tensor] = *archive.begin();
+  return tensors.dense(name, tensor, &name, true);
+}
+
+FilePlan plan_data(const TensorWriter& tensors, std::string name) {
+  FilePlan data{
+      .size = tensors.external_size(), .work = tensors.external_size(), .name = std::move(name)};
+  data.write = [blobs = tensors.blobs()](io::Sink& sink, io::Job& job, FilePlan::Names) {
+    std::vector<io::Input> inputs;
+    inputs.reserve(blobs.size());
+    for (const auto& blob : blobs) inputs.push_back(input_of(blob.source, blob.tensor));
+    io::stream(inputs,
+               {.begin = [&](std::size_t i) { sink.pad_to(blobs[i].offset); },
+                .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
+               job);
+  };
+  return data;
+}
+
+/// Says which file each tensor is in, and where if its bytes are written afresh.
+void place_tensors(const Archive& archive, const Message& message, const TensorWriter& tensors,
+                   FilePlan& plan) {
+  std::map<std::string_view, std::pair<FilePlan*, std::optional<std::uint64_t>>> places;
+  std::uint64_t offset = 0;
+  for (const auto& piece : message.pieces()) {
+    offset += piece.bytes.size();
+    if (piece.tensor != nullptr) places[*piece.tensor] = {&plan, offset};
+    if (piece.source) offset += piece.source->size();
+  }
+  for (const auto& blob : tensors.blobs()) {
+    if (blob.tensor != nullptr) places[*blob.tensor] = {plan.sidecars.data(), blob.offset};
+  }
+  for (const auto& entry : archive) {
+    const auto [file, at] = places[entry.name];
+    (file != nullptr ? *file : plan).tensors.push_back({&entry, at});
+  }
+}
+
+bool wants_external_data(const Archive& archive, const OutputFile& file) {
+  if (file.options.weights != WeightStorage::automatic)
+    return file.options.weights == WeightStorage::external;
+  const auto* model = payload_as<Model>(archive);
+  return !file.name.empty() &&
+         (file.options.align != 0 ||
+          (model != nullptr && std::ranges::any_of(model->sites, [](const Site& site) {
+             return site.stored.is_external;
+           })));
+}
+
+FilePlan plan_with(const Archive& archive, const OutputFile& file, bool external) {
+  const bool as_tensor = lowercase(file.name.extension().native()) == ".pb";
+  const std::uint64_t alignment = file.options.align != 0 ? file.options.align : 4096;
+  const std::string location = external ? file.name.native() + ".data" : "";
+  FilePlan plan;
+  TensorWriter tensors(location, alignment);
+  const Message message = encode(archive, as_tensor, tensors, plan.losses);
+  plan.size = plan.work = message.size();
+  if (!tensors.blobs().empty()) plan.sidecars.push_back(plan_data(tensors, location));
+  place_tensors(archive, message, tensors, plan);
+  plan.write = [&archive, as_tensor, alignment](io::Sink& sink, io::Job& job,
+                                                FilePlan::Names names) {
+    TensorWriter again(names.empty() ? "" : names[0], alignment);
+    std::vector<std::string> reported;
+    write_message(encode(archive, as_tensor, again, reported), sink, job);
+  };
+  return plan;
+}
+
+}  // namespace
+
+std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+  if (name.empty() || !is_utf8(name)) return Objection{"names that are empty or not UTF-8"};
+  if (!is_dense(tensor) && !is_sparse(tensor)) return object_to_type(tensor);
+  const Part& part = tensor.part(is_dense(tensor) ? "data" : "values");
+  if (type_code(part) || (part.opaque && part.opaque->format == format_id)) return std::nullopt;
+  return Objection{describe_type(part)};
+}
+
+FilePlan plan(const Archive& archive, const OutputFile& file) {
+  FilePlan plan = plan_with(archive, file, wants_external_data(archive, file));
+  if (plan.work > largest_protobuf && file.options.weights == WeightStorage::automatic)
+    plan = plan_with(archive, file, true);
+  if (plan.work > largest_protobuf) {
+    fail(ErrorKind::loss,
+         "the model would have {}, and a protobuf can have 2 GiB; pass --external-data",
+         format_size(plan.work));
+  }
+  std::vector<std::string> annotated;
+  for (const auto& [name, tensor] : archive) {
+    if (tensor.attributes().size() > (tensor.attributes().find("doc_string") != nullptr ? 1U : 0U))
+      annotated.push_back(name);
+  }
+  if (!annotated.empty())
+    plan.losses.push_back("attributes other than doc_string, as in " + quote_some(annotated));
+  return plan;
+}
+
+}  // namespace tenfold::formats::onnx

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <tenfold/archive.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace tenfold {
+
+/// What a file holds besides tensors and metadata, such as a graph. Its format keeps it when
+/// writing the archive again; for any other it is a loss.
+class Payload {
+ public:
+  /// A whole file that `verify` reads and checks.
+  struct Check {
+    std::function<SourcePtr()> open;
+    /// The tensors that its checksum covers.
+    std::vector<std::string> tensors{};
+  };
+
+  Payload() = default;
+  Payload(const Payload&) = delete;
+  Payload& operator=(const Payload&) = delete;
+  virtual ~Payload() = default;
+
+  /// The id of the format that keeps it.
+  std::string format;
+  /// As in "the ONNX graph"; empty if nobody would miss it.
+  std::string description;
+  std::vector<Check> checks;
+};
+
+/// Null unless the archive has a payload of this class.
+template <class Kind>
+const Kind* payload_as(const Archive& archive) {
+  return dynamic_cast<const Kind*>(archive.payload().get());
+}
+
+}  // namespace tenfold

@@ -1,0 +1,34 @@
+/// The rules of zt.sparse_csr/1 and zt.sparse_coo/1.
+#pragma once
+
+#include <tenfold/tensor.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace tenfold {
+
+void check_csr_metadata(const Tensor& tensor);
+void check_coo_metadata(const Tensor& tensor);
+
+/// The number of values that a sparse tensor stores.
+std::uint64_t stored_count(const Tensor& tensor);
+
+/// Some elements of a part of uint32 or uint64.
+std::vector<std::uint64_t> read_indices(const Part& part, std::uint64_t first, std::uint64_t count);
+
+/// Where one stored value goes.
+struct SparseEntry {
+  std::uint64_t flat_index;
+  std::uint64_t position;  ///< Among the values.
+
+  auto operator<=>(const SparseEntry& other) const = default;
+};
+
+/// Every entry, in row-major order. Checks the data rules.
+std::vector<SparseEntry> sorted_entries(const Tensor& tensor);
+
+/// Reads the indices, and throws if they break the layout's rules. Other layouts pass.
+void check_sparse_data(const Tensor& tensor);
+
+}  // namespace tenfold

@@ -64,17 +64,22 @@ def _from_scipy(matrix: Any) -> _core.Tensor:
 def _from_torch_sparse(torch: Any, tensor: Any) -> _core.Tensor:
     # COO is the one layout that every other converts to, and that torch can put in order.
     is_csr = tensor.layout == torch.sparse_csr and tensor.ndim == 2 and tensor.dense_dim() == 0
-    tensor = tensor.detach().to_sparse_coo()
-    if tensor.dense_dim():
-        tensor = tensor.to_dense().to_sparse_coo()
-    tensor = torch.sparse_coo_tensor(
-        tensor._indices(), tensor._values(), tensor.shape, check_invariants=False
-    ).coalesce()
-    values = _from_torch(torch, tensor.values())
+    tensor = tensor.detach().cpu().to_sparse_coo()
+    try:
+        tensor = torch.sparse_coo_tensor(
+            tensor._indices(), tensor._values(), tensor.shape, check_invariants=False
+        ).coalesce()
+    except NotImplementedError as error:
+        raise UnsupportedError(f"torch cannot put its entries in order: {error}") from None
+    coords = tensor.indices()
+    for length in tensor.shape[tensor.sparse_dim() :]:  # Each dense axis becomes a coordinate.
+        along = torch.arange(length).repeat(coords.shape[1])
+        coords = torch.cat([coords.repeat_interleave(length, 1), along[None]])
+    values = _from_torch(torch, tensor.values().reshape(-1))
     if not is_csr:
-        return _sparse(tensor.shape, COO, values, coords=_from_torch(torch, tensor.indices()))
-    rows, columns = tensor.indices()
-    indptr = torch.searchsorted(rows, torch.arange(tensor.shape[0] + 1, device=rows.device))
+        return _sparse(tensor.shape, COO, values, coords=_from_torch(torch, coords))
+    rows, columns = coords
+    indptr = torch.searchsorted(rows, torch.arange(tensor.shape[0] + 1))
     indices = {"indices": _from_torch(torch, columns), "indptr": _from_torch(torch, indptr)}
     return _sparse(tensor.shape, CSR, values, **indices)
 

@@ -29,6 +29,9 @@ class Payload {
   /// As in "the ONNX graph"; empty if nobody would miss it.
   std::string description;
   std::vector<Check> checks;
+  /// The file that it came from, and the files beside it that hold its data.
+  SourcePtr source;
+  std::vector<std::function<SourcePtr()>> siblings;
 };
 
 /// Null unless the archive has a payload of this class.

@@ -4,7 +4,9 @@
 #include <deque>
 
 #include "core/fail.h"
+#include "io/file.h"
 #include "io/file_sink.h"
+#include "model/payload.h"
 #include "ops/plan.h"
 
 namespace tenfold {
@@ -17,10 +19,36 @@ using ops::Target;
 
 bool may_replace(const SaveOptions& options) { return options.overwrite || options.append; }
 
+bool is_file_at(const SourcePtr& source, const fs::path& path) {
+  std::error_code absent;
+  const io::File* file = io::File::holding(*source);
+  return file != nullptr && fs::equivalent(file->absolute_path(), path, absent);
+}
+
+/// The caller names only the root, and may not know that a sidecar's name is one of the source's.
+void protect_source(const Archive& archive, const SavePlan& plan) {
+  const auto& payload = archive.payload();
+  if (!payload || payload->siblings.empty() || is_file_at(payload->source, plan.files.back().path))
+    return;
+  for (const auto& file : std::span(plan.files).first(plan.files.size() - 1)) {
+    if (io::name_exists(file.path) && std::ranges::any_of(payload->siblings, [&](const auto& open) {
+          return is_file_at(open(), file.path);
+        })) {
+      throw Error(
+          ErrorKind::file_exists,
+          fmt::format(
+              "it holds the data of {}, which replacing it would break; choose another name",
+              payload->source->name()))
+          .in_file(file.path.native());
+    }
+  }
+}
+
 Plan prepare(const Archive& archive, const Target& target, const SaveOptions& options) {
   if (!may_replace(options)) ops::refuse_existing(target);
   Plan plan =
       in_file(target.model.native(), [&] { return ops::make_plan(archive, target, options); });
+  protect_source(archive, plan.summary);
   for (const auto& file : plan.summary.files) {
     if (!may_replace(options) && io::name_exists(file.path)) io::fail_exists(file.path);
   }

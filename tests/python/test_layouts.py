@@ -39,7 +39,10 @@ def test_scipys_files_go_both_ways(kind, suffix, compressed):
     assert_same(tensor.densify().numpy(), DENSE)
     assert_same(tensor.scipy().toarray(), DENSE)
     assert_same(tensor.torch().to_dense(), DENSE)
-    tenfold.convert("m.npz", "o.npz")
+    assert tensor.parts["values"].size == matrix.tocoo().nnz
+    losses = tenfold.convert("m.npz", "o.npz", dry_run=True, quiet=True)["losses"]
+    assert bool(losses) == (kind not in ("csr", "coo"))
+    tenfold.convert("m.npz", "o.npz", quiet=True)
     back = scipy.sparse.load_npz("o.npz")
     assert_same(back.toarray(), DENSE)
     assert type(back).__name__.endswith(suffix)
@@ -65,6 +68,13 @@ def test_torchs_sparse_tensors_go_both_ways(layout):
     loaded = tenfold.load("m.zt", "torch", dtype="float64")["s"]
     assert loaded.layout == (torch.sparse_csr if layout == "csr" else torch.sparse_coo)
     assert_same(loaded.to_dense(), DENSE.astype("f8"))
+
+
+def test_an_embedding_gradient_is_saved_without_being_densified():
+    rows = torch.from_numpy(ramp(2, 3))
+    gradient = torch.sparse_coo_tensor([[5, 0]], rows, (2**40, 3), check_invariants=True)
+    tenfold.save({"g": gradient}, "m.zt")
+    assert_same(tenfold.open("m.zt")["g"].densify()[:6:5].numpy(), ramp(2, 3)[::-1])
 
 
 def test_our_csr_file_is_the_reference_writers():

@@ -14,6 +14,8 @@ namespace {
 
 namespace zip = codecs::zip;
 
+constexpr std::string_view reference_prefix = "@tensor_data/";
+
 void list_zip(const zip::Reader& borrowed, Contents& contents) {
   const auto reader = std::make_shared<zip::Reader>(borrowed);
   std::map<std::string, const zip::Entry*> entries;
@@ -79,11 +81,10 @@ void add_references(const Value& test, const std::string& prefix,
     const Value* table = find_key(test, side);
     if (table == nullptr || table->kind() != Value::Kind::map) continue;
     for (const auto& [key, target] : table->as_map()) {
-      if (target.kind() != Value::Kind::string ||
-          !target.as_string().starts_with('@' + tensor_folder))
+      if (target.kind() != Value::Kind::string || !target.as_string().starts_with(reference_prefix))
         continue;
       references.emplace_back(fmt::format("{}.{}.{}", prefix, side, key.as_string()),
-                              target.as_string().substr(1 + tensor_folder.size()));
+                              target.as_string().substr(reference_prefix.size()));
     }
   }
 }

@@ -13,11 +13,11 @@
 namespace tenfold::formats::carton {
 
 constexpr std::string_view format_id = "carton";
-inline const std::string config_path = "carton.toml";
-inline const std::string manifest_path = "MANIFEST";
-inline const std::string links_path = "LINKS";
-inline const std::string tensor_folder = "tensor_data/";
-inline const std::string index_path = tensor_folder + "index.toml";
+constexpr const char* config_path = "carton.toml";
+constexpr const char* manifest_path = "MANIFEST";
+constexpr const char* links_path = "LINKS";
+constexpr const char* tensor_folder = "tensor_data/";
+constexpr const char* index_path = "tensor_data/index.toml";
 
 /// The files of a carton, zipped or not, by their paths from its root.
 struct Contents final : Payload {
@@ -28,6 +28,7 @@ struct Contents final : Payload {
   std::set<std::string> linked;
   /// The index and the files that it names.
   std::set<std::string> tensor_files;
+  std::map<std::string, DType> dtypes;
   Attributes config;
 
   /// Throws if the file is absent, saying so if LINKS stands in for it.

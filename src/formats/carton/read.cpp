@@ -76,6 +76,7 @@ class IndexReader {
       for (const Value& child : required(entry, "inner", Value::Kind::array).as_array())
         inner.insert(child.as_string());
     }
+    for (const auto& [role, name] : tensor_references(contents_.config)) inner.erase(name);
     Archive archive;
     for (const Value& entry : entries) {
       const std::string& name = text_of(entry, "name");
@@ -191,7 +192,9 @@ Archive read(const InputFile& file) {
   if (contents->files.contains(index_path) || contents->is_only_linked(index_path)) {
     const Attributes table = read_toml(file, *contents, index_path);
     contents->tensor_files.insert(index_path);
-    if (!table.empty()) archive = index.read(file, table.at("tensor").as_array());
+    if (table.find("tensor") == nullptr)
+      reject("index.toml has no array named tensor, not even an empty one");
+    archive = index.read(file, table.at("tensor").as_array());
   } else if (std::ranges::any_of(contents->files, [](const auto& each) {
                return each.first.starts_with(tensor_folder);
              })) {
@@ -204,6 +207,7 @@ Archive read(const InputFile& file) {
     if (contents->is_other_file(path)) others.push_back(path);
   }
   if (!others.empty()) contents->description = "the carton's other files: " + quote_some(others);
+  for (const auto& [name, tensor] : archive) contents->dtypes[name] = tensor.dtype();
   archive.metadata() = contents->config;
   archive.aliases() = aliases_of(contents->config);
   archive.set_payload(contents);

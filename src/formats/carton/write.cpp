@@ -27,17 +27,29 @@ bool suits_loader(const std::string& key, const Value& value, bool is_config) {
   return is_config || std::ranges::count(tables, key) == 0;
 }
 
+/// Whether the metadata is a carton.toml already, with all that the loader requires.
+bool is_whole_config(const Attributes& metadata) {
+  const Value* version = metadata.find("spec_version");
+  const Value* runner = metadata.find("runner");
+  return version != nullptr && to_json(*version) == "1" && runner != nullptr &&
+         std::ranges::all_of(
+             std::array{"runner_name", "required_framework_version", "runner_compat_version"},
+             [&](const char* key) { return find_key(*runner, key) != nullptr; });
+}
+
 SourcePtr config_file(const Archive& archive, const Contents* old,
                       std::vector<std::string>& losses) {
   const Attributes& metadata = archive.metadata();
-  const Value* runner = metadata.find("runner");
-  const bool is_config = metadata.find("spec_version") != nullptr && runner != nullptr &&
-                         find_key(*runner, "runner_name") != nullptr;
+  const bool is_config = is_whole_config(metadata);
   for (const auto& [role, name] : tensor_references(is_config ? metadata : Attributes())) {
-    if (archive.contains(name)) continue;
+    const Tensor* tensor = archive.find(name);
+    if (tensor != nullptr &&
+        (old == nullptr || !old->dtypes.contains(name) || old->dtypes.at(name) == tensor->dtype()))
+      continue;
     throw Error(
         ErrorKind::loss,
-        fmt::format("carton.toml refers to it as {}, so it cannot be dropped or renamed", role))
+        fmt::format("carton.toml refers to it as {}, so it cannot be dropped, renamed or retyped",
+                    role))
         .in_tensor(name);
   }
   if (old != nullptr && is_config && metadata == old->config) return old->open(config_path);

@@ -82,8 +82,8 @@ FilePlan plan_npz(const Archive& archive, const OutputFile& file) {
         "an npz holds a sparse tensor only alone, as SciPy saves it; pass --densify or --include")
         .in_tensor(sparse->name);
   }
-  const Archive scipy_arrays = as_scipy ? to_scipy(archive) : Archive();
   FilePlan plan;
+  const Archive scipy_arrays = as_scipy ? to_scipy(archive, plan.losses) : Archive();
   std::vector<zip::Member> members;
   for (const auto& entry : as_scipy ? scipy_arrays : archive) {
     EncodedArray array =

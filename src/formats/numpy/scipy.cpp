@@ -16,8 +16,12 @@ namespace {
 using Entries = std::vector<SparseEntry>;
 using Indices = std::vector<std::uint64_t>;
 
-/// Marks a file that held a matrix and not an array, for `*` means another thing on each.
-struct WasMatrix final : Payload {};
+/// Which of SciPy's classes the file held.
+struct SavedClass final : Payload {
+  std::string form;
+  /// `*` means another thing on a matrix than on an array.
+  bool is_matrix = false;
+};
 
 Indices indices_in(const Tensor& array) {
   const auto values = array.to_vector<std::int64_t>();
@@ -95,6 +99,9 @@ Entries diagonal_entries(const Archive& arrays, const Shape& shape) {
         entries.push_back({row * shape[1] + column, k * data[1] + column});
     }
   }
+  // A diagonal is stored whole, so its zeros are not entries.
+  const auto values = arrays.at("data").to_vector<std::complex<double>>(Casting::round);
+  std::erase_if(entries, [&](SparseEntry entry) { return values[entry.position] == 0.0; });
   return entries;
 }
 
@@ -157,13 +164,16 @@ std::optional<Archive> from_scipy(const Archive& arrays, const std::string& name
   if (!matches) return std::nullopt;
   Archive archive;
   archive.add(name, in_tensor(name, [&] { return assemble(arrays, format); }));
-  if (!arrays.contains("_is_array")) archive.set_payload(std::make_shared<WasMatrix>());
+  const auto saved = std::make_shared<SavedClass>();
+  saved->form = format;
+  saved->is_matrix = !arrays.contains("_is_array");
+  archive.set_payload(saved);
   return archive;
 }
 
 bool scipy_has(DType dtype) { return dtype != DType::float16 && type_string(dtype); }
 
-Archive to_scipy(const Archive& archive) {
+Archive to_scipy(const Archive& archive, std::vector<std::string>& losses) {
   const Tensor& tensor = archive.begin()->tensor;
   const Shape& shape = tensor.shape();
   const bool is_small = std::max(std::ranges::max(shape), stored_count(tensor)) >> 31 == 0;
@@ -171,6 +181,10 @@ Archive to_scipy(const Archive& archive) {
     return tensor.part_values(part).astype(is_small ? DType::int32 : DType::int64);
   };
   const bool is_csr = tensor.layout() == layouts::csr;
+  const std::string form = is_csr ? "csr" : "coo";
+  const auto* saved = payload_as<SavedClass>(archive);
+  if (saved != nullptr && saved->form != form)
+    losses.push_back(fmt::format("the {} form, which becomes {}", saved->form, form));
   Archive arrays;
   if (is_csr) {
     arrays.add("indices", as_signed("indices"));
@@ -183,10 +197,10 @@ Archive to_scipy(const Archive& archive) {
   } else {
     arrays.add("coords", coords);
   }
-  arrays.add("format", Tensor::from_strings({is_csr ? "csr" : "coo"}, {}, true));
+  arrays.add("format", Tensor::from_strings({form}, {}, true));
   arrays.add("shape", Tensor::from_vector(shape, {shape.size()}).astype(DType::int64));
   arrays.add("data", tensor.part_values("values"));
-  if (payload_as<WasMatrix>(archive) == nullptr || shape.size() != 2)
+  if (saved == nullptr || !saved->is_matrix || shape.size() != 2)
     arrays.add("_is_array", Tensor::from_vector<bool>({true}, {}));
   return arrays;
 }

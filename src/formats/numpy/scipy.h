@@ -15,6 +15,6 @@ std::optional<Archive> from_scipy(const Archive& arrays, const std::string& name
 bool scipy_has(DType dtype);
 
 /// The arrays for an archive of one sparse tensor.
-Archive to_scipy(const Archive& archive);
+Archive to_scipy(const Archive& archive, std::vector<std::string>& losses);
 
 }  // namespace tenfold::formats::numpy

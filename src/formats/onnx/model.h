@@ -37,12 +37,15 @@ struct Branch {
 
 /// What it takes to write a model again with other tensors, and every other byte as it was.
 struct Model final : Payload {
-  SourcePtr source;
   Branch root;
   std::vector<Site> sites;
   /// The names that nodes and graphs have as inputs and outputs.
   std::set<std::string> used;
+  /// The names that nodes give values to.
+  std::set<std::string> produced;
   Attributes metadata;
+  /// Whether it is one that `weights_only` wrote, whose outputs only mirror its tensors.
+  bool is_weights_only = false;
 };
 
 }  // namespace tenfold::formats::onnx

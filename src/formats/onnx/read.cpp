@@ -53,6 +53,10 @@ class Scanner {
                   }).value_or(Branch{});
     if (!has_graph) reject("the model has no graph; an incomplete download?");
     model_.checks = std::move(tensors_.checks());
+    for (const auto& [location, open] : tensors_.files()) model_.siblings.push_back(open);
+    model_.is_weights_only =
+        model_.produced.empty() &&
+        text_field(wire_, wire_.whole(), model::producer_name) == our_producer_name;
   }
 
  private:
@@ -123,6 +127,7 @@ class Scanner {
         type == "Constant" ? std::optional(text_field(wire_, node, node::output)) : std::nullopt;
     return branch_of(node, [&](const Field& field) -> Found {
       if (field.is_message(node::input)) model_.used.insert(wire_.text(field));
+      if (field.is_message(node::output)) model_.produced.insert(wire_.text(field));
       if (!field.is_message(node::attribute)) return {};
       if (Found plain = constant ? scan_plain_value(field, *constant, scope) : Found())
         return plain;
@@ -203,13 +208,14 @@ Archive read_model(const InputFile& file) {
   Archive archive;
   for (Site& site : model->sites) {
     if (!site.name) continue;
-    if (uses[*site.name] > 1) site.name = site.scope + *site.name;
-    const std::string name = *site.name;
-    for (std::size_t copy = 2; !site.scope.empty() && archive.contains(*site.name); ++copy)
-      site.name = fmt::format("{}#{}", name, copy);
-    file.add(archive, *site.name, site.stored.tensor);
-    for (const std::size_t check : site.stored.checks)
-      model->checks[check].tensors.push_back(*site.name);
+    const std::string plain = *site.name;
+    const std::string wanted = uses[plain] > 1 ? site.scope + plain : plain;
+    std::string name = wanted;
+    for (std::size_t copy = 2; !site.scope.empty() && archive.contains(name); ++copy)
+      name = fmt::format("{}#{}", wanted, copy);
+    file.add(archive, name, site.stored.tensor);
+    for (const std::size_t check : site.stored.checks) model->checks[check].tensors.push_back(name);
+    site.name = name;
   }
   archive.metadata() = model->metadata;
   archive.set_payload(model);

@@ -23,6 +23,20 @@ void add_initializer(Message& graph, const Archive::Entry& entry, TensorWriter& 
   });
 }
 
+/// ONNX Runtime does not load a graph that has no outputs.
+void add_output(Message& graph, const Archive::Entry& entry) {
+  Message shape;
+  for (const std::uint64_t length : entry.tensor.shape())
+    shape.message(type_proto::dim, Message().varint(type_proto::dim_value, length));
+  Message type;
+  type.varint(type_proto::elem_type, type_code(entry.tensor.parts()[0]).value_or(0))
+      .message(type_proto::shape, shape);
+  graph.message(graph::output,
+                Message()
+                    .text(value_info::name, entry.name)
+                    .message(value_info::type, Message().message(type_proto::tensor_type, type)));
+}
+
 void add_metadata(Message& proto, const Archive& archive, std::vector<std::string>& losses) {
   for (const auto& [key, text] : metadata_as_text(archive.metadata(), losses))
     proto.message(model::metadata_props, entry_of(key, text));
@@ -131,7 +145,11 @@ class Rewriter {
 
   void add_new_tensors(Message& graph) {
     for (const auto& entry : archive_) {
-      if (placed_.insert(entry.name).second) add_initializer(graph, entry, tensors_);
+      if (!placed_.insert(entry.name).second) continue;
+      if (model_.produced.contains(entry.name))
+        throw Error(ErrorKind::loss, "a node of the ONNX graph has an output of this name")
+            .in_tensor(entry.name);
+      add_initializer(graph, entry, tensors_);
     }
   }
 
@@ -156,13 +174,14 @@ Message weights_only(const Archive& archive, TensorWriter& tensors,
   std::uint64_t ir_version = element_types[0].ir_version;
   for (const auto& entry : archive) {
     add_initializer(graph, entry, tensors);
+    if (is_dense(entry.tensor)) add_output(graph, entry);
     const auto* type = std::ranges::find(element_types, entry.tensor.dtype(), &ElementType::dtype);
     if (type != element_types.end()) ir_version = std::max(ir_version, type->ir_version);
   }
   constexpr std::uint64_t opset_of_ir_8 = 17;
   Message proto;
   proto.varint(model::ir_version, ir_version)
-      .text(model::producer_name, "tenfold")
+      .text(model::producer_name, our_producer_name)
       .message(model::opset_import, Message().varint(opset::version, opset_of_ir_8));
   add_metadata(proto, archive, losses);
   // With the graph last, no truncation of the file is a model.

@@ -10,6 +10,7 @@
 namespace tenfold::formats::onnx {
 
 constexpr std::string_view format_id = "onnx";
+constexpr std::string_view our_producer_name = "tenfold";
 
 // clang-format off
 namespace model     { enum : std::uint8_t { ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, metadata_props = 14,
@@ -18,7 +19,8 @@ namespace opset     { enum : std::uint8_t { version = 2 }; }
 namespace training  { enum : std::uint8_t { initialization = 1, algorithm = 2 }; }
 namespace function  { enum : std::uint8_t { name = 1, node = 7, attribute_proto = 11 }; }
 namespace graph     { enum : std::uint8_t { node = 1, name = 2, initializer = 5, input = 11, output = 12, sparse_initializer = 15 }; }
-namespace value_info { enum : std::uint8_t { name = 1 }; }
+namespace value_info { enum : std::uint8_t { name = 1, type = 2 }; }
+namespace type_proto { enum : std::uint8_t { tensor_type = 1, elem_type = 1, shape = 2, dim = 1, dim_value = 1 }; }
 namespace node      { enum : std::uint8_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5 }; }
 namespace attribute { enum : std::uint8_t { name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9, tensors = 10,
                                             graphs = 11, type = 20, ref_attr_name = 21, sparse_tensor = 22, sparse_tensors = 23 }; }

@@ -45,6 +45,48 @@ void check_count(const Part& part, const Shape& shape) {
          count_of(part), part.source->size());
 }
 
+struct TensorFields {
+  Shape shape;
+  std::uint64_t code = 0;
+  std::optional<Field> raw;
+  std::vector<Field> typed;
+  bool is_external = false;
+  std::map<std::string, std::string> external;
+  Attributes attributes;
+};
+
+TensorFields read_fields(WireReader& wire, const Field& proto) {
+  TensorFields fields;
+  wire.for_each(proto, [&](const Field& field) {
+    switch (field.number) {
+      case tensor::dims:
+        add_lengths(wire, field, fields.shape);
+        break;
+      case tensor::data_type:
+        fields.code = field.value;
+        break;
+      case tensor::segment:
+        fail(ErrorKind::unsupported,
+             "it is a sequence, an optional or one segment, not a whole tensor");
+      case tensor::raw_data:
+        fields.raw = field;
+        break;
+      case tensor::doc_string:
+        if (field.size() != 0) fields.attributes.set("doc_string", wire.text(field));
+        break;
+      case tensor::external_data:
+        fields.external.insert(read_entry(wire, field));
+        break;
+      case tensor::data_location:
+        fields.is_external = field.value == 1;
+        break;
+      default:
+        if (is_data_field(field.number)) fields.typed.push_back(field);
+    }
+  });
+  return fields;
+}
+
 /// COO coordinates from flat indices. One that is out of range shows on the first axis.
 class Unravelled final : public io::Transform {
  public:
@@ -119,7 +161,7 @@ Part TensorReader::read_typed(const std::vector<Field>& fields, const ElementTyp
 }
 
 SourcePtr TensorReader::external_data(const Entries& entries, std::optional<std::uint64_t> size,
-                                      StoredTensor& stored) {
+                                      std::vector<std::size_t>& checks) {
   if (!entries.contains("location")) reject("its external data has no location");
   const std::string& location = entries.at("location");
   io::Resolver::check_name(location);
@@ -135,7 +177,7 @@ SourcePtr TensorReader::external_data(const Entries& entries, std::optional<std:
       checks_.push_back({[open, expected] {
         return codecs::with_checksum(open(), codecs::Algorithm::sha1, expected);
       }});
-    stored.checks.push_back(position->second);
+    checks.push_back(position->second);
   }
   const std::uint64_t offset = number_in(entries, "offset").value_or(0);
   if (const auto length = number_in(entries, "length")) size = length;
@@ -152,65 +194,42 @@ SourcePtr TensorReader::external_data(const Entries& entries, std::optional<std:
 }
 
 StoredTensor TensorReader::read_dense(const Field& proto) {
-  Shape shape;
-  std::uint64_t code = 0;
-  std::optional<Field> raw;
-  std::vector<Field> typed;
-  Entries external;
-  Attributes attributes;
-  StoredTensor stored{text_field(wire_, proto, tensor::name), Tensor::nested({})};
-  const auto read_field = [&](const Field& field) {
-    if (field.number == tensor::dims)
-      add_lengths(wire_, field, shape);
-    else if (field.number == tensor::data_type)
-      code = field.value;
-    else if (field.number == tensor::segment)
-      fail(ErrorKind::unsupported,
-           "it is a sequence, an optional or one segment, not a whole tensor");
-    else if (field.number == tensor::raw_data)
-      raw = field;
-    else if (field.number == tensor::doc_string && field.size() != 0)
-      attributes.set("doc_string", wire_.text(field));
-    else if (field.number == tensor::external_data)
-      external.insert(read_entry(wire_, field));
-    else if (field.number == tensor::data_location)
-      stored.is_external = field.value == 1;
-    else if (is_data_field(field.number))
-      typed.push_back(field);
-  };
-  const auto describe = [&] {
-    wire_.for_each(proto, read_field);
-    const auto* type = std::ranges::find(element_types, code, &ElementType::code);
-    Part part{.dtype = type != element_types.end() ? type->dtype : DType::opaque};
-    if (part.dtype == DType::string && (stored.is_external || (raw && raw->size() != 0)))
-      reject("strings must be in string_data");
-    if (stored.is_external) {
-      part.source = external_data(external,
-                                  is_numeric(part.dtype)
-                                      ? std::optional(packed_size(part.dtype, element_count(shape)))
-                                      : std::nullopt,
-                                  stored);
-    } else if (raw && part.dtype != DType::string) {
-      part.source = io::subrange(wire_.source(), raw->content, raw->size());
-    } else if (part.dtype == DType::opaque) {
-      part.source = io::subrange(wire_.source(), proto.content, proto.size());
-    } else {
-      std::erase_if(typed, [&](const Field& field) { return field.number != type->typed_field; });
-      part = read_typed(typed, *type);
-    }
-    if (part.dtype == DType::opaque) {
-      part.opaque = std::make_shared<OpaqueType>(
-          std::string(format_id),
-          fmt::format("{}{}", code, raw || stored.is_external ? "" : " in a TensorProto"));
-    }
-    check_count(part, shape);
-    stored.tensor = Tensor(std::move(shape), std::move(part), std::move(attributes));
-  };
-  if (stored.name.empty())
-    describe();
-  else
-    in_tensor(stored.name, describe);
-  return stored;
+  const std::string name = text_field(wire_, proto, tensor::name);
+  return name.empty() ? describe(proto, name)
+                      : in_tensor(name, [&] { return describe(proto, name); });
+}
+
+StoredTensor TensorReader::describe(const Field& proto, const std::string& name) {
+  TensorFields fields = read_fields(wire_, proto);
+  const auto* type = std::ranges::find(element_types, fields.code, &ElementType::code);
+  Part part{.dtype = type != element_types.end() ? type->dtype : DType::opaque};
+  const bool is_string = part.dtype == DType::string;
+  if (is_string && (fields.is_external || (fields.raw && fields.raw->size() != 0)))
+    reject("strings must be in string_data");
+  std::vector<std::size_t> checks;
+  std::string opaque_name = std::to_string(fields.code);
+  if (fields.is_external) {
+    const auto size = is_numeric(part.dtype)
+                          ? std::optional(packed_size(part.dtype, element_count(fields.shape)))
+                          : std::nullopt;
+    part.source = external_data(fields.external, size, checks);
+  } else if (fields.raw && !is_string) {
+    part.source = io::subrange(wire_.source(), fields.raw->content, fields.raw->size());
+  } else if (part.dtype == DType::opaque) {
+    // How an unknown type fills the typed fields is unknown too, so its bytes are the whole
+    // message.
+    part.source = io::subrange(wire_.source(), proto.content, proto.size());
+    opaque_name += " in a TensorProto";
+  } else {
+    std::erase_if(fields.typed,
+                  [&](const Field& field) { return field.number != type->typed_field; });
+    part = read_typed(fields.typed, *type);
+  }
+  if (part.dtype == DType::opaque)
+    part.opaque = std::make_shared<OpaqueType>(std::string(format_id), opaque_name);
+  check_count(part, fields.shape);
+  return {name, Tensor(std::move(fields.shape), std::move(part), std::move(fields.attributes)),
+          fields.is_external, std::move(checks)};
 }
 
 StoredTensor TensorReader::read_sparse(const Field& proto) {
@@ -222,12 +241,16 @@ StoredTensor TensorReader::read_sparse(const Field& proto) {
     if (field.is_message(sparse::indices)) indices = read_dense(field);
     if (field.number == sparse::dims) add_lengths(wire_, field, shape);
   });
-  if (!values || !indices) reject("a sparse tensor needs values and indices");
+  if (!values) reject("a sparse tensor has no values");
   StoredTensor stored = *values;
-  stored.is_external |= indices->is_external;
-  stored.checks.insert(stored.checks.end(), indices->checks.begin(), indices->checks.end());
-  const Tensor& given = indices->tensor;
+  const StoredTensor places =
+      indices.value_or(StoredTensor{"", Tensor(DType::int64, {0}, Buffer())});
+  stored.is_external |= places.is_external;
+  stored.checks.insert(stored.checks.end(), places.checks.begin(), places.checks.end());
   stored.tensor = in_tensor(stored.name, [&] {
+    // The schema says int64, but ONNX Runtime takes narrower indices too.
+    const bool is_signed = info(places.tensor.dtype()).category == Category::signed_integer;
+    const Tensor given = is_signed ? places.tensor.astype(DType::int64) : places.tensor;
     const std::uint64_t count = stored.tensor.size();
     Part coords{"coords", DType::uint64, given.parts()[0].source};
     if (given.dtype() == DType::int64 && given.shape() == Shape{count}) {

@@ -34,11 +34,14 @@ class TensorReader {
   /// One for each external file that has a checksum.
   std::vector<Payload::Check>& checks() { return checks_; }
 
+  const std::map<std::string, io::Opener>& files() const { return files_; }
+
  private:
   using Entries = std::map<std::string, std::string>;
 
+  StoredTensor describe(const Field& proto, const std::string& name);
   SourcePtr external_data(const Entries& entries, std::optional<std::uint64_t> size,
-                          StoredTensor& stored);
+                          std::vector<std::size_t>& checks);
 
   WireReader& wire_;
   io::Resolver resolver_;

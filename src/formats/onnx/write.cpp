@@ -33,8 +33,8 @@ Message encode(const Archive& archive, bool as_tensor, TensorWriter& tensors,
                std::vector<std::string>& losses) {
   if (!as_tensor) {
     const auto* model = payload_as<Model>(archive);
-    return model != nullptr ? rewrite(*model, archive, tensors, losses)
-                            : weights_only(archive, tensors, losses);
+    return model != nullptr && !model->is_weights_only ? rewrite(*model, archive, tensors, losses)
+                                                       : weights_only(archive, tensors, losses);
   }
   if (archive.size() != 1 || !is_dense(archive.begin()->tensor) ||
       !type_code(archive.begin()->tensor.parts()[0])) {

@@ -43,8 +43,14 @@ SourcePtr open_shard(const io::Resolver& resolver, const std::string& name,
   try {
     file = resolver.open(name);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::file_not_found) file = find_by_identity(resolver, shard);
-    if (!file) throw;
+    if (error.kind() != ErrorKind::file_not_found) throw;
+    file = find_by_identity(resolver, shard);
+    if (!file) {
+      throw Error(error.kind(), fmt::format("this shard is absent, and no other .zt in the folder "
+                                            "has its size ({}) and digest ({})",
+                                            shard.size, shard.digest))
+          .in_file(error.file());
+    }
   }
   in_file(file->name(), [&] {
     if (file->size() < shard.size) reject_truncated(file->size(), shard.size);
@@ -79,7 +85,11 @@ Blobs::Blobs(const InputFile& file, const Manifest& manifest) : file_(file.sourc
         [resolver = file.resolver(), name = fmt::format("{}-{}.zt", file.stem(), label),
          shard = record] { return open_shard(resolver, name, shard); });
     shards_[label] = io::deferred(record.size, open);
-    checks.push_back({[open, digest = record.digest] { return with_digest(open(), digest); }});
+    if (!payload) payload = std::make_shared<Payload>();
+    payload->source = file_;
+    payload->siblings.push_back(open);
+    payload->checks.push_back(
+        {[open, digest = record.digest] { return with_digest(open(), digest); }});
   }
 }
 

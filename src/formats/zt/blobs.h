@@ -43,8 +43,8 @@ class Blobs {
 
   SourcePtr open(const PartRecord& part) const;
 
-  /// Each shard as a whole, with its digest.
-  std::vector<Payload::Check> checks;
+  /// Knows each shard as a whole, with its digest; null if there are none.
+  std::shared_ptr<Payload> payload;
 
  private:
   SourcePtr file_;

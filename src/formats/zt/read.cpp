@@ -56,11 +56,7 @@ Archive read(const InputFile& file) {
   Manifest manifest = read_manifest(file, footer);
   const Blobs blobs(file, manifest);
   Archive archive;
-  if (!blobs.checks.empty()) {
-    const auto shards = std::make_shared<Payload>();
-    shards->checks = blobs.checks;
-    archive.set_payload(shards);
-  }
+  archive.set_payload(blobs.payload);
   archive.metadata() = std::move(manifest.attributes);
   for (ObjectRecord& record : manifest.objects) {
     std::string name = std::move(record.name);

@@ -83,7 +83,10 @@ class Model {
     return in_file(source->name(), [&] {
       const InputFile file(source, {}, options);
       if (!detect(file)) fail(ErrorKind::invalid_argument, "it is not a .zt file");
-      return read_manifest(file, read_footer(*source));
+      const Footer footer = read_footer(*source);
+      if (footer.manifest_length == 0)
+        fail(ErrorKind::invalid_argument, "it is a data shard, not a model");
+      return read_manifest(file, footer);
     });
   }
 
@@ -95,9 +98,13 @@ class Model {
     const std::string digest = codecs::digest_of(*base, codecs::Algorithm::xxh3);
     const std::string label = "base-" + digest;
     old_.shards[label] = {base->size(), "xxh3:" + digest};
-    for (ObjectRecord& object : manifest_of(base).objects) {
+    Manifest manifest = manifest_of(base);
+    if (!manifest.shards.empty())
+      fail(ErrorKind::invalid_argument,
+           "the base has shards of its own; convert it to one file first");
+    for (ObjectRecord& object : manifest.objects) {
       for (PartRecord& part : object.parts) {
-        if (part.shard || (part.encoding && part.encoding != zstd_encoding)) continue;
+        if (part.encoding && part.encoding != zstd_encoding) continue;
         inputs_.push_back({decode_blob(base, part)});
         homes_.push_back({.blob = base_parts_.size(), .in_base = true});
         base_parts_.push_back(std::move(part));

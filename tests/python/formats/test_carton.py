@@ -104,6 +104,8 @@ def test_the_config_is_metadata_and_names_the_self_tests_tensors():
     assert archive.aliases["self_test.0.expected_out.out"] == "words"
     with pytest.raises(tenfold.LossError, match="self_test.0.inputs.x"):
         tenfold.save(archive, "o.carton", exclude="_tensor_0")
+    with pytest.raises(tenfold.LossError, match="retyped"):
+        tenfold.save(archive.replace({"x": ramp(2, 2)}), "o.carton")
 
 
 @pytest.mark.parametrize(
@@ -120,6 +122,11 @@ def test_verify_checks_the_manifest(change, tensor, words):
     assert (problem.tensor, words in problem.message) == (tensor, True)
 
 
+def test_an_index_that_was_emptied_is_not_a_carton_without_tensors():
+    with pytest.raises(tenfold.InvalidFileError, match="no array named tensor"):
+        tenfold.open(zipped(WHOLE | {"tensor_data/index.toml": b""}))
+
+
 def test_a_file_held_only_by_links_is_reported_and_kept():
     digest = hashlib.sha256(FILES["model/a=b.py"]).hexdigest()
     files = {name: data for name, data in WHOLE.items() if name != "model/a=b.py"}
@@ -133,11 +140,15 @@ def test_a_file_held_only_by_links_is_reported_and_kept():
 
 
 def test_a_rewrite_keeps_the_other_files_and_makes_a_new_manifest():
-    tenfold.save(tenfold.open(unpacked(WHOLE)).replace({"x": ramp(5)}), "o.carton", compress=True)
+    tenfold.save(
+        tenfold.open(unpacked(WHOLE)).replace({"x": ramp(5, dtype="int16")}),
+        "o.carton",
+        compress=True,
+    )
     written = members("o.carton")
     assert written.pop("MANIFEST") == manifest_of(written)
     assert all(written[name] == FILES[name] for name in ("carton.toml", "model/a=b.py"))
-    assert_same(tenfold.load("o.carton"), TENSORS | {"_tensor_0": ramp(5)})
+    assert_same(tenfold.load("o.carton"), TENSORS | {"_tensor_0": ramp(5, dtype="int16")})
 
 
 def test_what_we_write_has_all_that_the_reference_loader_needs():
@@ -154,3 +165,9 @@ def test_what_we_write_has_all_that_the_reference_loader_needs():
     assert tomllib.loads(files["tensor_data/" + index["tensor"][0]["file"]]) == {"data": words}
     tenfold.save({}, "o.carton")
     assert tomllib.loads(members("o.carton")["tensor_data/index.toml"].decode()) == {"tensor": []}
+
+
+def test_half_a_runner_is_not_passed_on_to_the_loader():
+    with pytest.warns(tenfold.TenfoldWarning, match="runner"):
+        tenfold.save({}, "o.carton", {"spec_version": 1, "runner": {"runner_name": "x"}})
+    assert len(tomllib.loads(members("o.carton")["carton.toml"].decode())["runner"]) == 3

@@ -115,7 +115,7 @@ def test_constants_subgraphs_and_functions_are_found_and_clashes_qualified():
     assert_same(tenfold.load(model.SerializeToString()), want)
 
 
-@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]], np.int8([1, 5])])
 def test_sparse_initializers(indices):
     parts = numpy_helper.from_array(ramp(2), "s"), numpy_helper.from_array(np.array(indices))
     model = model_of(sparse_initializer=[helper.make_sparse_tensor(*parts, [2, 3])])
@@ -186,6 +186,25 @@ def test_what_the_graph_uses_cannot_be_dropped_or_retyped(flags):
     onnx.save(linear(), "m.onnx")
     assert "graph uses it" in cli("convert", "m.onnx", "o.onnx", *flags, status=2).stderr
     assert "cannot hold the ONNX graph" in cli("convert", "m.onnx", "o.zt", *flags).stderr
+
+
+def test_a_new_tensor_cannot_take_a_nodes_name():
+    with pytest.raises(tenfold.LossError, match="has an output of this name"):
+        tenfold.save(tenfold.open(linear().SerializeToString()).replace({"h": WEIGHT}), "m.onnx")
+
+
+def test_a_renamed_models_data_is_not_overwritten():
+    onnx.save(linear(), "m.onnx", save_as_external_data=True, location="m.onnx.data")
+    os.rename("m.onnx", "first.onnx")
+    with pytest.raises(FileExistsError, match="holds the data of first.onnx"):
+        tenfold.save(tenfold.open("first.onnx").replace({"w": -WEIGHT}), "m.onnx")
+    assert_same(run_onnx("first.onnx", X)[0], X[0] @ WEIGHT * 2)
+
+
+def test_a_model_of_weights_alone_runs_and_can_be_changed_freely():
+    tenfold.save({"w": WEIGHT, "b": ramp(2)}, "m.onnx")
+    tenfold.convert("m.onnx", "o.onnx", dtype="float16", exclude="b")
+    assert_same(run_onnx("o.onnx", []), {0: WEIGHT.astype("f2")})
 
 
 def test_data_goes_outside_by_itself_past_two_gigabytes():

@@ -150,6 +150,8 @@ def test_shards_are_read_by_the_reference_and_listed_when_absent():
     assert ztensor.verify("m.zt", deep=True).checked == len(PLAIN)
     assert_same(tenfold.load("."), PLAIN)
     assert not list(Path().glob("*tenfold*"))
+    with pytest.raises(tenfold.Error, match="data shard"):
+        tenfold.save({}, "m-00001-of-00002.zt", append=True)
     flip_bit("m-00002-of-00002.zt", 100)
     assert "m-00002-of-00002.zt" in tenfold.verify("m.zt").problems[0].message
     Path("m-00002-of-00002.zt").unlink()

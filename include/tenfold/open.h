@@ -25,6 +25,8 @@ struct OpenOptions {
   /// Patterns for `select`.
   std::vector<std::string> include{};
   std::vector<std::string> exclude{};
+  /// Makes every warning about something left out an error.
+  bool strict = false;
   Limits limits{};
   Execution execution{};
 };

@@ -75,6 +75,9 @@ struct SavePlan {
   std::vector<std::string> losses{};
 };
 
+/// The id of the format that goes by this path's extension; empty if none does.
+TENFOLD_API std::string format_of(const std::filesystem::path& path);
+
 /// With the names of the fields above.
 TENFOLD_API std::string to_json(const SavePlan& plan);
 

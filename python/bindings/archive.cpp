@@ -89,8 +89,8 @@ nb::tuple to_python(const Verification& result) {
 }
 
 template <class Source>
-Archive open_released(const Source& source, bool quiet) {
-  const OpenOptions options{.execution = python_execution(0, quiet)};
+Archive open_released(const Source& source, bool quiet, bool strict) {
+  const OpenOptions options{.strict = strict, .execution = python_execution(0, quiet)};
   return released([&] { return open(source, options); });
 }
 
@@ -101,11 +101,14 @@ void bind_archive(nb::module_& module) {
       .def(nb::init<>())
       .def_static("open_path", open_released<std::filesystem::path>)
       .def_static("open_buffer",
-                  [](nb::handle data, bool quiet) { return open_released(buffer_of(data), quiet); })
+                  [](nb::handle data, bool quiet, bool strict) {
+                    return open_released(buffer_of(data), quiet, strict);
+                  })
       .def_static("open_callback",
-                  [](nb::callable read, std::uint64_t size, bool quiet) {
+                  [](nb::callable read, std::uint64_t size, bool quiet, bool strict) {
                     return open_released(
-                        SourcePtr(std::make_shared<CallbackSource>(std::move(read), size)), quiet);
+                        SourcePtr(std::make_shared<CallbackSource>(std::move(read), size)), quiet,
+                        strict);
                   })
       .def_prop_ro("format", &Archive::format)
       .def_prop_rw(

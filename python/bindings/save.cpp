@@ -49,6 +49,7 @@ void bind_save(nb::module_& module) {
                const SaveOptions options = to_options(given);
                released([&] { save(archive, path, options); });
              });
+  module.def("format_of", format_of);
   module.def("plan_save",
              [](const Archive& archive, const std::filesystem::path& path, const nb::dict& given) {
                const SaveOptions options = to_options(given);

@@ -101,23 +101,26 @@ def open(src: Source, *, include: Patterns = None, exclude: Patterns = None) -> 
 
     Args:
         src: The path of a file, an index.json or a model folder; a whole file's bytes, which are
-            shared and must not change; or a seekable binary file object, which must stay open.
+            shared and must not change; or a seekable binary file object, which is read from its
+            start and must stay open.
         include: Shell patterns. Only tensors whose whole names match one are kept.
         exclude: Shell patterns of names to leave out.
     """
     return select(open_whole(src), include, exclude)
 
 
-def open_whole(src: Source, quiet: bool = False) -> Archive:
+def open_whole(src: Source, quiet: bool = False, strict: bool = False) -> Archive:
     if isinstance(src, Archive):
         return Archive(src._native, src._path, src._selections)
     if isinstance(src, str | os.PathLike):
-        return Archive(_core.Archive.open_path(src, quiet), os.fsdecode(Path(src).absolute()))
+        return Archive(
+            _core.Archive.open_path(src, quiet, strict), os.fsdecode(Path(src).absolute())
+        )
     try:
         view = memoryview(src)  # type: ignore[arg-type]
     except TypeError:
-        return Archive(_open_file_object(src, quiet), None)
-    return Archive(_core.Archive.open_buffer(view, quiet), None)
+        return Archive(_open_file_object(src, quiet, strict), None)
+    return Archive(_core.Archive.open_buffer(view, quiet, strict), None)
 
 
 def as_patterns(patterns: Patterns) -> list[str]:
@@ -135,13 +138,13 @@ def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
 
 
 def _reopen(path: str, selections: Any) -> Archive:
-    native = _core.Archive.open_path(path, True)
+    native = _core.Archive.open_path(path, True, False)
     for selection in selections:
         native = native.select(*selection)
     return Archive(native, path, selections)
 
 
-def _open_file_object(file: Any, quiet: bool) -> _core.Archive:
+def _open_file_object(file: Any, quiet: bool, strict: bool) -> _core.Archive:
     if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
         raise ArgumentTypeError(
             f"cannot open a {type(file).__name__}; give a path, bytes or a binary file object"
@@ -158,4 +161,4 @@ def _open_file_object(file: Any, quiet: bool) -> _core.Archive:
             file.seek(offset)
             return bytes(file.read(count))
 
-    return _core.Archive.open_callback(read, size, quiet)
+    return _core.Archive.open_callback(read, size, quiet, strict)

@@ -95,9 +95,19 @@ def _as_array(value: Any) -> np.ndarray[Any, Any]:
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
+        if hasattr(value, "dtype") or not isinstance(value, str | bytes | list | tuple):
+            return array
+        exact = np.asarray(value, dtype=object)
     except (TypeError, ValueError) as error:
         raise ArgumentTypeError(f"it is not an array: {error}") from None
+    # NumPy would drop a string's trailing NULs, spell numbers as text, and round large integers.
+    if array.dtype.kind in "US":
+        return exact
+    pairs = zip(exact.flat, array.ravel().tolist(), strict=True)
+    if any(isinstance(given, int) and given != held for given, held in pairs):
+        raise ArgumentTypeError(f"its numbers do not all fit {array.dtype}; pass an array")
+    return array
 
 
 @functools.lru_cache(maxsize=256)
@@ -117,7 +127,10 @@ def _from_numpy(array: np.ndarray[Any, Any]) -> _core.Tensor:
         raise UnsupportedError("its records hold Python objects, which only a pickle could save")
     import numpy as np
 
-    descr = repr(np.lib.format.dtype_to_descr(array.dtype))
+    try:
+        descr = repr(np.lib.format.dtype_to_descr(array.dtype))
+    except ValueError as error:
+        raise UnsupportedError(f"{error}; use numpy.lib.recfunctions.repack_fields") from None
     data = np.ascontiguousarray(array)
     return _core.Tensor.from_opaque(data, array.shape, "npy", descr, array.itemsize)
 

@@ -29,8 +29,8 @@ def save(
     Args:
         tensors: A mapping from names to Tensors or to arrays of NumPy, torch or JAX; or one array.
             Their logical values are written, whatever their strides and byte order.
-        path: Where to write; its extension picks the format. For a binary file object, or None to
-            get bytes back, the format is safetensors unless `format` names another.
+        path: Where to write; its extension picks the format. It may be a binary file object, or
+            None to get bytes back; without an extension or `format`, those are safetensors.
         metadata: For the file. An Archive keeps its own unless this is given.
         **options: As for `convert`.
 
@@ -77,7 +77,8 @@ def convert(src: Source, dst: Target, **options: Unpack[ConvertOptions]) -> Any:
         threads: At most this many; by default every usable CPU.
         quiet: Gives no warnings.
     """
-    return _write(open_whole(src, bool(options.get("quiet"))), dst, options, force=False)
+    archive = open_whole(src, bool(options.get("quiet")), bool(options.get("strict")))
+    return _write(archive, dst, options, force=False)
 
 
 def _write(archive: Archive, target: Target, options: ConvertOptions, *, force: bool) -> Any:
@@ -91,7 +92,10 @@ def _write(archive: Archive, target: Target, options: ConvertOptions, *, force: 
         raise ArgumentError("a dry run needs a path")
     if target is not None and not hasattr(target, "write"):
         raise ArgumentTypeError(f"cannot save to a {type(target).__name__}; give a path")
-    data = _core.save_to_bytes(native, settings | {"format": settings["format"] or "safetensors"})
+    name = getattr(target, "name", None)
+    named = _core.format_of(name) if isinstance(name, str) else ""
+    settings["format"] = settings["format"] or named or "safetensors"
+    data = _core.save_to_bytes(native, settings)
     if target is None:
         return data
     rest = memoryview(data)

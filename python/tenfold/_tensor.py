@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
@@ -159,6 +160,9 @@ class Tensor(_core.BufferOfNumpy):
         if not self.shape:
             raise TypeError("a scalar has no length")
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.children) if self.children else map(self.__getitem__, range(len(self)))
 
     def __bool__(self) -> bool:
         # A handle is true, as a file is. Without this, __len__ would answer.

@@ -55,6 +55,7 @@ class CommandLine {
     console_ = Console(quiet_);
     arguments_.open.execution = arguments_.save.execution = console_.execution(threads_);
     arguments_.save.overwrite = force_;
+    arguments_.open.strict = arguments_.save.strict;
     return static_cast<int>(command_(arguments_, console_));
   }
 

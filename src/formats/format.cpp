@@ -47,6 +47,7 @@ void InputFile::add(Archive& archive, std::string name, Tensor tensor) const {
 }
 
 void InputFile::warn(std::string_view message) const {
+  if (options_.strict) fail(ErrorKind::loss, "{}. Without --strict this is a warning", message);
   const std::string name = source_->name();
   tenfold::warn(options_.execution,
                 name.empty() ? std::string(message) : fmt::format("{}: {}", name, message));

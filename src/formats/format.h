@@ -45,6 +45,7 @@ class InputFile {
   Buffer read_header(const ByteSource& source, std::uint64_t offset, std::uint64_t size) const;
   /// Adds a tensor, within the limits on their rank and number.
   void add(Archive& archive, std::string name, Tensor tensor) const;
+  /// For something that is left out.
   void warn(std::string_view message) const;
 
  private:
@@ -115,6 +116,8 @@ struct Format {
   /// Whether it takes `SaveOptions::weights`; and `base` and `append`.
   bool has_external_data = false;
   bool can_extend = false;
+  /// Whether tensors with equal bytes are stored once, and so read as tied though they never were.
+  bool merges_equal_tensors = false;
   bool holds_metadata = false;
   bool holds_attributes = false;
 

@@ -34,6 +34,7 @@ std::span<const Format> all() {
              .compressions = {"zstd"},
              .sharding = Sharding::own,
              .can_extend = true,
+             .merges_equal_tensors = true,
              .holds_metadata = true,
              .holds_attributes = true,
              .detect = zt::detect,

@@ -105,7 +105,9 @@ void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte
   job.for_each(tasks.size(), [&](std::size_t task) {
     std::uint64_t unreported = 0;
     for (const auto [index, begin, end] : tasks[task]) {
-      const std::uint64_t step = chunk_size(*inputs[index].source);
+      // The output is there already, so a read can be as long as the source likes.
+      const std::uint64_t step =
+          std::max(chunk_size(*inputs[index].source), inputs[index].source->access().granularity);
       for (std::uint64_t offset = begin; offset < end; offset += step) {
         if (unreported >= base_chunk_size) job.advance(std::exchange(unreported, 0));
         const auto chunk = outputs[index].subspan(offset, std::min(step, end - offset));

@@ -87,7 +87,7 @@ ByteSource::Identity Transform::identity() const {
 }
 
 std::uint64_t Transform::tile_size() const {
-  return std::max<std::uint64_t>(128 << 10, inner()->access().granularity);
+  return std::clamp<std::uint64_t>(inner()->access().granularity, 128 << 10, 16 << 20);
 }
 
 void Transform::do_read(std::uint64_t offset, std::span<std::byte> out) const {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/dtype.h"
 #include "core/fail.h"
+#include "formats/table.h"
 #include "io/file.h"
 #include "io/file_sink.h"
 #include "model/payload.h"
@@ -53,6 +55,17 @@ Plan prepare(const Archive& archive, const Target& target, const SaveOptions& op
     if (!may_replace(options) && io::name_exists(file.path)) io::fail_exists(file.path);
   }
   for (const std::string& loss : plan.summary.losses) warn(options.execution, loss);
+  if (options.dtype && !is_floating(component_type(*options.dtype)) &&
+      options.casting != Casting::exact) {
+    warn(options.execution,
+         fmt::format("casting to {} rounds each value to a whole number; it does not quantize",
+                     to_string(*options.dtype)));
+  }
+  if (!target.is_set && !target.model.empty() && io::name_exists(target.index())) {
+    warn(options.execution,
+         fmt::format("{} and its shards stay beside the new file, and hold another model",
+                     target.index().native()));
+  }
   return plan;
 }
 
@@ -131,6 +144,11 @@ class Publication {
 };
 
 }  // namespace
+
+std::string format_of(const fs::path& path) {
+  const formats::Format* format = formats::by_extension(path);
+  return std::string(format != nullptr ? format->id : "");
+}
 
 SavePlan plan_save(const Archive& archive, const fs::path& path, const SaveOptions& options) {
   return prepare(archive, ops::resolve_target(path, options), options).summary;

@@ -43,7 +43,11 @@ class Spool final : public ByteSource {
 class Writer::State {
  public:
   State(const std::filesystem::path& path, const SaveOptions& options)
-      : path_(path), options_(options), target_(ops::resolve_target(path, options)) {
+      : path_(std::filesystem::absolute(path)),
+        options_(options),
+        target_(ops::resolve_target(path_, options)) {
+    // The working folder may change before the commit.
+    if (!options.base.empty()) options_.base = std::filesystem::absolute(options.base);
     if (!options.overwrite && !options.append) ops::refuse_existing(target_);
     ops::make_folder(target_);
     spool_ = std::make_shared<Spool>(target_.model);

@@ -132,6 +132,10 @@ class StridedSource final : public io::Transform {
         std::min(fastest.length, wanted) * static_cast<std::uint64_t>(fastest.out_stride);
     Access access = Transform::access();
     access.granularity = std::max(access.granularity, std::min<std::uint64_t>(covering, 16 << 20));
+    // Each read that goes back in a sequential base starts it over, so there should be few.
+    const bool goes_back = !std::ranges::is_sorted(axes_, std::greater(), &Axis::in_stride) ||
+                           axes_.back().in_stride < 0;
+    if (access.sequential && goes_back) access.granularity = size();
     return access;
   }
 

@@ -55,7 +55,17 @@ def test_safe_open_answers_the_same(framework, backend):
 
 def test_other_formats_open_too():
     np.savez("m.npz", w=np.asfortranarray(ramp(2, 3)))
-    assert ours.torch.load_file("m.npz")["w"].tolist() == [[1, 2, 3], [4, 5, 6]]
+    np.save("w.npy", np.asfortranarray(ramp(2, 3)))
+    for path in ("m.npz", "w.npy"):
+        assert ours.torch.load_file(path)["w"].view(-1).tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_numpy_arrays_survive_their_file_being_written_over():
+    ours.numpy.save_file({"w": ramp(100_000)}, "m")
+    loaded = ours.numpy.load_file("m")
+    with open("m", "wb") as file:
+        file.write(ours.numpy.save(loaded))
+    assert_same(safetensors.numpy.load_file("m"), {"w": ramp(100_000)})
 
 
 def tied_model():

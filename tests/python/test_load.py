@@ -220,3 +220,31 @@ for work in (tenfold.verify, lambda path: tenfold.convert(path, "o.npz", compres
         print(os.listdir())
 """)
     assert printed == "['huge']\n" * 2
+
+
+@pytest.mark.parametrize("options", [{}, {"copy": True}])
+def test_fills_that_zt_stored_once_load_as_separate_arrays(options):
+    state = {
+        f"{name}.{i}": np.full(size, 1.0)
+        for name, size in [("m", 50_000), ("step", ())]
+        for i in "01"
+    }
+    tenfold.save(state, "m.zt")
+    loaded = tenfold.load("m.zt", **options)
+    loaded["m.0"] += 1
+    loaded["step.0"] += 1
+    assert (loaded["m.1"].max(), loaded["step.1"]) == (1, 1)
+
+
+def test_a_reversed_slice_of_a_deflated_array_inflates_it_once():
+    class Counting(io.BytesIO):
+        count = 0
+
+        def read(self, size=-1):
+            self.count += size
+            return super().read(size)
+
+    values, file = np.random.default_rng(0).random((2000, 500)), Counting()
+    np.savez_compressed(file, a=values)
+    assert_same(tenfold.open(file)["a"][::-1].numpy(), values[::-1])
+    assert file.count < 2.2 * values.nbytes  # The second time is for the checksum.

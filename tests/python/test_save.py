@@ -117,3 +117,33 @@ def test_a_writer_leaves_nothing_after_an_exception():
         writer.add("w", CUBE)
         writer.add("w", CUBE)
     assert os.listdir() == []
+
+
+def test_a_writer_stays_with_its_folder():
+    os.mkdir("elsewhere")
+    with tenfold.Writer("m.zt") as writer:
+        writer.add("w", CUBE)
+        os.chdir("elsewhere")
+    assert (os.listdir(), list(tenfold.open("../m.zt"))) == ([], ["w"])
+
+
+def test_plain_python_values_are_not_changed_on_the_way_in():
+    tenfold.save({"b": b"a\0", "mixed": [1, 2.5]}, "m.zt")
+    assert_same(tenfold.load("m.zt"), {"b": np.array(b"a\0", object), "mixed": np.array([1, 2.5])})
+    for value in ([2**63 + 1, -1], [1, "a"]):
+        with pytest.raises(tenfold.Error, match="'v'"):
+            tenfold.save({"v": value}, "m.zt")
+
+
+def test_a_file_objects_name_picks_the_format():
+    with open("m.npz", "wb") as file:
+        tenfold.save({"w": CUBE}, file)
+    assert_same(np.load("m.npz")["w"], CUBE)
+
+
+def test_likely_mistakes_get_a_warning():
+    with pytest.warns(tenfold.TenfoldWarning, match="does not quantize"):
+        tenfold.save({"w": CUBE}, "m.zt", dtype="int8")
+    tenfold.save({"a": CUBE, "b": CUBE}, "m.safetensors", max_shard_size=1)
+    with pytest.warns(tenfold.TenfoldWarning, match="hold another model"):
+        tenfold.save({"a": CUBE}, "m.safetensors")

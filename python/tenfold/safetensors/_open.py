@@ -52,7 +52,7 @@ class safe_open:
         filename: A file of any format, an index.json or a model folder.
         framework: "pt", "np" or "flax", or their longer names.
         device: Where the tensors go.
-        backend: "mmap" maps tensors, copy-on-write; "pread" copies them.
+        backend: "mmap" maps tensors, copy-on-write; "pread" copies them. NumPy's are copied.
     """
 
     def __init__(
@@ -61,7 +61,9 @@ class safe_open:
         if backend not in ("mmap", "pread"):
             raise ArgumentError(f"unknown backend {backend!r}; choose mmap or pread")
         self._convert = converter(framework, device) or (lambda array: array)
-        self._framework, self._device, self._copy = framework, device, backend == "pread"
+        self._framework, self._device = framework, device
+        # That package's NumPy arrays never depend on the file, so programs may write over it.
+        self._copy = backend == "pread" or framework in ("np", "numpy")
         self._archive = open(filename)
 
     def keys(self) -> list[str]:
@@ -85,7 +87,11 @@ class safe_open:
 
     def get_tensors(self) -> dict[str, Any]:
         """All the tensors."""
-        return load(self._archive, self._framework, device=self._device, copy=self._copy)
+        tensors = load(self._archive, self._framework, device=self._device, copy=self._copy)
+        for name, tensor in tensors.items():
+            if str(getattr(tensor, "layout", "")) == "torch.strided":
+                tensors[name] = tensor.contiguous()
+        return tensors
 
     def get_slice(self, name: str) -> _Slice:
         """A handle that reads only what is indexed."""

@@ -178,3 +178,5 @@ def test_what_is_left_out_is_named():
         np.save(file, ramp(3))
     with pytest.warns(tenfold.TenfoldWarning, match="several arrays"):
         assert_same(tenfold.load("two.npy")["two"], ramp(2))
+    with pytest.raises(tenfold.LossError, match="several arrays"):
+        tenfold.convert("two.npy", "o.zt", strict=True)

@@ -168,6 +168,8 @@ def test_quant_group_dequantizes(order, zero):
     want = ((codes - zeros.repeat(2, 0)) * parts["scales"].repeat(2, 0)).astype("f4")
     tensor = theirs([4, 8], "zt.quant_group/1", parts, attributes)
     assert_same(tensor.dequantize()[1:, 3:].numpy(), want[1:, 3:])
+    copied = tenfold.open(tenfold.convert("theirs.zt", None, format="zt", compress=True))["t"]
+    assert_same(copied.dequantize().numpy(), want)
     with pytest.raises(tenfold.InvalidFileError, match="groups divide"):
         theirs([4, 8], "zt.quant_group/1", parts, attributes | {"group_size": 3})
 

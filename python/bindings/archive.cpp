@@ -53,7 +53,7 @@ std::vector<std::string> names_from(const nb::list& names) {
 nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
                        const nb::callable& dtype_of) {
   const auto is_other = [](const Archive::Entry& entry) {
-    return entry.tensor.layout() != "dense" || bit_width(entry.tensor.dtype()) == 0;
+    return entry.tensor.layout() != layouts::dense || bit_width(entry.tensor.dtype()) == 0;
   };
   std::vector<Array> arrays = released([&] {
     if (std::ranges::none_of(archive, is_other)) return load(archive, options);

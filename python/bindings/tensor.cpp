@@ -69,7 +69,7 @@ Handle from_children(const std::vector<Handle>& handles) {
 
 nb::object opaque_type_of(const Handle& self) {
   const auto parts = self.tensor.parts();
-  if (self.tensor.layout() != "dense" || !parts[0].opaque) return nb::none();
+  if (self.tensor.layout() != layouts::dense || !parts[0].opaque) return nb::none();
   return nb::make_tuple(to_name(parts[0].opaque->format), to_name(parts[0].opaque->name),
                         parts[0].opaque->item_size);
 }

@@ -56,7 +56,8 @@ std::string as_tables(const Archive& archive) {
   std::uint64_t bytes = 0;
   for (const auto& [name, tensor] : archive) {
     tensors.add({name, type_of(tensor), to_string(tensor.shape()),
-                 tensor.layout() == "dense" ? "" : tensor.layout(), format_size(tensor.nbytes())});
+                 tensor.layout() == layouts::dense ? "" : tensor.layout(),
+                 format_size(tensor.nbytes())});
     elements += tensor.size();
     bytes += tensor.nbytes();
   }

@@ -7,6 +7,7 @@
 
 #include "core/checked.h"
 #include "io/memory.h"
+#include "io/source.h"
 
 namespace tenfold::io {
 namespace {
@@ -60,6 +61,10 @@ void Input::check() const {
 
 ByteSource::Identity Input::identity() const {
   return naming(*this, [&] { return source->identity(); });
+}
+
+std::optional<Buffer> Input::in_memory() const {
+  return naming(*this, [&] { return io::in_memory(*source); });
 }
 
 std::vector<std::size_t> first_of_same_storage(std::span<const Input> inputs) {

@@ -24,8 +24,9 @@ struct Input {
 
   void read(std::uint64_t offset, std::span<std::byte> out) const;
   void check() const;
-  /// This may be what opens a file.
+  /// These two may be what opens a file.
   ByteSource::Identity identity() const;
+  std::optional<Buffer> in_memory() const;
 };
 
 /// For each input, the position of the first that is the same bytes of the same storage.

@@ -119,8 +119,7 @@ class Pipeline {
 
   void fill_piece(Piece& piece, Batch& batch, std::uint64_t used) {
     const Input& input = inputs_[piece.input];
-    if (const auto memory =
-            input.identity().origin == nullptr ? input.source->view() : std::nullopt) {
+    if (const auto memory = input.in_memory()) {
       piece.bytes = memory->bytes().subspan(piece.offset, piece.size);
     } else {
       if (batch.storage.size < batch.size) batch.storage = allocate(batch.size);

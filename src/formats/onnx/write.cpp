@@ -13,19 +13,27 @@ namespace {
 
 constexpr std::uint64_t largest_protobuf = (std::uint64_t{1} << 31) - 1;
 
-io::Input input_of(const SourcePtr& source, const std::string* tensor) {
-  return {source, tensor != nullptr ? std::optional<std::string_view>(*tensor) : std::nullopt};
+/// Writes the source of each piece or blob, after whatever `lead_in` writes for it.
+template <class Item, class LeadIn>
+void write_sources(std::span<const Item> items, const LeadIn& lead_in, io::Sink& sink,
+                   io::Job& job) {
+  std::vector<io::Input> inputs;
+  inputs.reserve(items.size());
+  for (const Item& item : items) {
+    inputs.push_back({item.source});
+    if (item.tensor != nullptr) inputs.back().tensor = *item.tensor;
+  }
+  io::stream(inputs,
+             {.begin = [&](std::size_t i) { lead_in(items[i]); },
+              .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
+             job);
 }
 
 void write_message(const Message& message, io::Sink& sink, io::Job& job) {
-  const auto& pieces = message.pieces();
-  std::vector<io::Input> inputs;
-  for (const auto& piece : std::span(pieces).first(pieces.size() - 1))
-    inputs.push_back(input_of(piece.source, piece.tensor));
-  io::stream(inputs,
-             {.begin = [&](std::size_t i) { sink.write(pieces[i].bytes); },
-              .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
-             job);
+  const std::span pieces(message.pieces());
+  write_sources(
+      pieces.first(pieces.size() - 1), [&](const auto& piece) { sink.write(piece.bytes); }, sink,
+      job);
   sink.write(pieces.back().bytes);
 }
 
@@ -53,13 +61,7 @@ FilePlan plan_data(const TensorWriter& tensors, std::string name) {
   FilePlan data{
       .size = tensors.external_size(), .work = tensors.external_size(), .name = std::move(name)};
   data.write = [blobs = tensors.blobs()](io::Sink& sink, io::Job& job, FilePlan::Names) {
-    std::vector<io::Input> inputs;
-    inputs.reserve(blobs.size());
-    for (const auto& blob : blobs) inputs.push_back(input_of(blob.source, blob.tensor));
-    io::stream(inputs,
-               {.begin = [&](std::size_t i) { sink.pad_to(blobs[i].offset); },
-                .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
-               job);
+    write_sources(std::span(blobs), [&](const auto& blob) { sink.pad_to(blob.offset); }, sink, job);
   };
   return data;
 }

@@ -11,7 +11,7 @@
 #include <functional>
 
 #include "core/text.h"
-#include "io/distant.h"
+#include "io/remote_source.h"
 #include "model/layout.h"
 
 namespace tenfold {
@@ -36,13 +36,13 @@ class Siblings final : public io::Folder {
 };
 
 /// Bytes that have to be read, as a file's do, and that have siblings.
-class Stored final : public io::Distant {
+class Stored final : public io::RemoteSource {
  public:
   explicit Stored(Buffer bytes) : bytes_(make_source(std::move(bytes))) {}
 
   std::uint64_t size() const override { return bytes_->size(); }
   io::Resolver folder() const override { return io::Resolver(std::make_shared<Siblings>()); }
-  void expect(std::vector<io::Extent> /*ranges*/) const override {}
+  void expect(std::vector<io::ByteRange> /*ranges*/) const override {}
 
  private:
   void do_read(std::uint64_t offset, std::span<std::byte> out) const override {

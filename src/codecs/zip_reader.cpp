@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "codecs/deflate.h"
+#include "codecs/compression/deflate.h"
+#include "codecs/compression/zstd.h"
 #include "codecs/digest.h"
-#include "codecs/zstd.h"
 #include "core/checked.h"
 #include "core/cursor.h"
-#include "io/distant.h"
+#include "io/remote_source.h"
 #include "io/source.h"
 
 namespace tenfold::codecs::zip {
@@ -97,8 +97,8 @@ Entry read_entry(Cursor& directory) {
 
 /// Where a member's data starts is told only just before it, and its first bytes are often a
 /// header.
-void expect_heads(const io::Distant& file, std::span<const Entry> entries, std::uint64_t end) {
-  std::vector<io::Extent> heads;
+void expect_heads(const io::RemoteSource& file, std::span<const Entry> entries, std::uint64_t end) {
+  std::vector<io::ByteRange> heads;
   for (const Entry& entry : entries) {
     const std::uint64_t size =
         local_size + entry.name.size() + (entry.method == Method::stored ? 256 : 1152);
@@ -128,8 +128,8 @@ Reader::Reader(SourcePtr file, std::uint64_t max_directory_bytes) : file_(std::m
   if ((entries_.size() - directory.count) % 0x10000 != 0 && directory.count != 0xffff) {
     reject("the zip directory lists {} members, but claims {}", entries_.size(), directory.count);
   }
-  if (const auto* distant = io::Distant::of(*file_))
-    expect_heads(*distant, entries_, directory_offset_);
+  if (const auto* remote = io::RemoteSource::of(*file_))
+    expect_heads(*remote, entries_, directory_offset_);
 }
 
 SourcePtr Reader::open(const Entry& entry) const {

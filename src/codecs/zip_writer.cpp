@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codecs/deflate.h"
+#include "codecs/compression/deflate.h"
 #include "codecs/digest.h"
 #include "core/checked.h"
 #include "core/cursor.h"

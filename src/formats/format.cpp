@@ -73,7 +73,7 @@ std::uint64_t FilePlan::total_work() const {
   return total;
 }
 
-Objection object_to_type(const Tensor& tensor) {
+Objection objection_to_type(const Tensor& tensor) {
   if (is_meta(tensor)) return {"a tensor from torch's meta device, which has no data"};
   if (!is_dense(tensor)) {
     return {fmt::format("the layout {}", quote(tensor.layout())), is_sparse(tensor) ? "--densify"

@@ -74,7 +74,7 @@ struct OutputFile {
 
 /// One file, laid out but not yet written. The archive outlives it.
 struct FilePlan {
-  struct Placement {
+  struct TensorOffset {
     const Archive::Entry* entry;
     std::optional<std::uint64_t> offset{};
   };
@@ -82,7 +82,7 @@ struct FilePlan {
   using Names = std::span<const std::string>;
 
   std::optional<std::uint64_t> size{};
-  std::vector<Placement> tensors{};
+  std::vector<TensorOffset> tensors{};
   /// The bytes that `write` will stream.
   std::uint64_t work = 0;
   /// What has no place in the file, in words that follow "cannot hold".
@@ -143,12 +143,12 @@ struct Format {
   bool (*detect)(const InputFile& file);
   Archive (*read)(const InputFile& file);
   /// These two are null for a format that is only read. No tensor that is planned met an objection.
-  std::optional<Objection> (*object)(std::string_view name, const Tensor& tensor) = nullptr;
+  std::optional<Objection> (*objection_to)(std::string_view name, const Tensor& tensor) = nullptr;
   FilePlan (*plan)(const Archive& archive, const OutputFile& file) = nullptr;
 };
 
 /// The objections that formats of plain arrays share: other layouts, and types that they lack.
-Objection object_to_type(const Tensor& tensor);
+Objection objection_to_type(const Tensor& tensor);
 
 /// Text as it is and any other value as JSON, for formats that hold only strings.
 std::vector<std::pair<std::string, std::string>> metadata_as_text(const Attributes& metadata,

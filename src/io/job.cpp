@@ -54,9 +54,9 @@ void Job::expect_waiting() {
 }
 
 /// The threads of one call to `run`.
-class Job::Crew {
+class Job::WorkerGroup {
  public:
-  Crew(Job& job, const std::function<void()>& body, std::size_t most)
+  WorkerGroup(Job& job, const std::function<void()>& body, std::size_t most)
       : job_(job), body_(body), most_(most) {}
 
   /// Any of its threads may call these three.
@@ -126,12 +126,12 @@ class Job::Crew {
 };
 
 void Job::run(unsigned threads, const std::function<void()>& body, std::size_t most) {
-  Crew crew(*this, body, most);
-  Crew* const outer = std::exchange(crew_, &crew);
-  crew.grow_to(threads);
-  crew.work_until_done();
-  crew_ = outer;
-  crew.rethrow();
+  WorkerGroup workers(*this, body, most);
+  WorkerGroup* const outer = std::exchange(workers_, &workers);
+  workers.grow_to(threads);
+  workers.work_until_done();
+  workers_ = outer;
+  workers.rethrow();
 }
 
 void Job::for_each(std::size_t count, const std::function<void(std::size_t)>& task) {
@@ -188,14 +188,14 @@ void Job::wait_for_network() {
   Job* const job = current_job;
   if (job == nullptr) return;
   job->waits_for_network_ = true;
-  job->crew_->grow_within_reason(job->execution_.threads != 0 ? job->execution_.threads
-                                                              : network_threads);
+  job->workers_->grow_within_reason(job->execution_.threads != 0 ? job->execution_.threads
+                                                                 : network_threads);
 }
 
 void Job::wait_for_all(std::size_t count, const std::function<void(std::size_t)>& task) {
   // A count of threads that the caller gave may be at work already.
   const unsigned given = current_job != nullptr ? current_job->execution_.threads : 0;
-  if (count <= 1 || (given != 0 && current_job->crew_->size() > 1)) {
+  if (count <= 1 || (given != 0 && current_job->workers_->size() > 1)) {
     for (std::size_t i = 0; i < count; ++i) task(i);
     return;
   }

@@ -70,7 +70,7 @@ class Job {
   static void warn(std::string message);
 
  private:
-  class Crew;
+  class WorkerGroup;
 
   const Execution& execution_;
   std::uint64_t total_;
@@ -81,7 +81,7 @@ class Job {
   std::atomic<bool> waits_for_network_ = false;
   /// The job that this one is a part of; and this one's threads, during `run`.
   Job* parent_ = nullptr;
-  Crew* crew_ = nullptr;
+  WorkerGroup* workers_ = nullptr;
   std::mutex mutex_;
   std::vector<std::string> warnings_;
 };

@@ -4,9 +4,9 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "io/distant.h"
 #include "io/file.h"
 #include "io/names.h"
+#include "io/remote_source.h"
 
 namespace tenfold::io {
 namespace {
@@ -58,7 +58,7 @@ Resolver Resolver::in(const fs::path& folder) {
 }
 
 Resolver Resolver::beside(const ByteSource& file, const fs::path& path) {
-  if (const Distant* distant = Distant::of(file)) return distant->folder();
+  if (const RemoteSource* remote = RemoteSource::of(file)) return remote->folder();
   const File* local = File::holding(file);
   if (path.empty() || local == nullptr) return {};
   // Siblings may be opened much later, when the working folder has changed.

@@ -56,7 +56,7 @@ class Assembly final : public ByteSource {
 
  private:
   /// Where a piece starts in the whole, and where the furthest of it and those before it ends.
-  struct Extent {
+  struct Bounds {
     std::uint64_t begin;
     std::uint64_t end;
   };
@@ -111,7 +111,7 @@ class Assembly final : public ByteSource {
     std::map<std::size_t, std::vector<Share>> shares;
     for (const Request& request : requests) {
       const std::uint64_t end = request.offset + request.out.size();
-      auto extent = std::ranges::upper_bound(extents_, request.offset, {}, &Extent::end);
+      auto extent = std::ranges::upper_bound(extents_, request.offset, {}, &Bounds::end);
       for (; extent != extents_.end() && extent->begin < end; ++extent) {
         const auto i = static_cast<std::size_t>(extent - extents_.begin());
         const std::uint64_t offset = bytes_before(pieces_[i], request.offset);
@@ -193,7 +193,7 @@ class Assembly final : public ByteSource {
   std::uint64_t size_;
   Strides strides_;
   std::vector<Piece> pieces_;
-  std::vector<Extent> extents_;
+  std::vector<Bounds> extents_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "codecs/deflate.h"
+#include "codecs/compression/deflate.h"
 #include "codecs/digest.h"
 #include "core/text.h"
 #include "fixtures.h"

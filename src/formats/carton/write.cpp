@@ -187,13 +187,13 @@ class Packer {
 
 }  // namespace
 
-std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor) {
   if (!is_utf8(name)) return Objection{"names that are not UTF-8"};
   for (const Tensor& leaf : leaves_of(tensor)) {
-    if (!is_dense(leaf)) return object_to_type(leaf);
+    if (!is_dense(leaf)) return objection_to_type(leaf);
     const Part& part = leaf.parts()[0];
     if (part.opaque ? part.opaque->format != format_id : !has_dtype(part.dtype))
-      return object_to_type(leaf);
+      return objection_to_type(leaf);
   }
   return std::nullopt;
 }

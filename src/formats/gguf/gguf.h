@@ -7,7 +7,7 @@ namespace tenfold::formats::gguf {
 
 bool detect(const InputFile& file);
 Archive read(const InputFile& file);
-std::optional<Objection> object(std::string_view name, const Tensor& tensor);
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan(const Archive& archive, const OutputFile& file);
 
 }  // namespace tenfold::formats::gguf

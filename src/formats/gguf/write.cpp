@@ -156,8 +156,8 @@ std::optional<std::uint32_t> type_id(const Tensor& tensor) {
   return plain == plain_types.end() ? std::nullopt : std::optional(plain->id);
 }
 
-std::optional<Objection> object(std::string_view /*name*/, const Tensor& tensor) {
-  return type_id(tensor) ? std::nullopt : std::optional(object_to_type(tensor));
+std::optional<Objection> objection_to(std::string_view /*name*/, const Tensor& tensor) {
+  return type_id(tensor) ? std::nullopt : std::optional(objection_to_type(tensor));
 }
 
 FilePlan plan(const Archive& archive, const OutputFile& file) {

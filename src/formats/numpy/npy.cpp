@@ -16,8 +16,8 @@ Archive read_npy(const InputFile& file) {
   return archive;
 }
 
-std::optional<Objection> object_npy(std::string_view /*name*/, const Tensor& tensor) {
-  return can_encode(tensor) ? std::nullopt : std::optional(object_to_type(tensor));
+std::optional<Objection> npy_objection_to(std::string_view /*name*/, const Tensor& tensor) {
+  return can_encode(tensor) ? std::nullopt : std::optional(objection_to_type(tensor));
 }
 
 FilePlan plan_npy(const Archive& archive, const OutputFile& file) {

@@ -58,12 +58,12 @@ Archive read_npz(const InputFile& file) {
   return archive;
 }
 
-std::optional<Objection> object_npz(std::string_view name, const Tensor& tensor) {
+std::optional<Objection> npz_objection_to(std::string_view name, const Tensor& tensor) {
   if (name.size() + suffix.size() > 0xffff || name.find('\0') != std::string_view::npos ||
       !is_utf8(name) || name.starts_with("__MACOSX/")) {
     return Objection{"names that a zip member cannot have"};
   }
-  if (!is_sparse(tensor)) return object_npy(name, tensor);
+  if (!is_sparse(tensor)) return npy_objection_to(name, tensor);
   if (scipy_has(tensor.dtype())) return std::nullopt;
   return Objection{fmt::format("sparse {}, which SciPy lacks", to_string(tensor.dtype())),
                    "--dtype float32"};

@@ -7,12 +7,12 @@ namespace tenfold::formats::numpy {
 
 bool detect_npy(const InputFile& file);
 Archive read_npy(const InputFile& file);
-std::optional<Objection> object_npy(std::string_view name, const Tensor& tensor);
+std::optional<Objection> npy_objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan_npy(const Archive& archive, const OutputFile& file);
 
 bool detect_npz(const InputFile& file);
 Archive read_npz(const InputFile& file);
-std::optional<Objection> object_npz(std::string_view name, const Tensor& tensor);
+std::optional<Objection> npz_objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan_npz(const Archive& archive, const OutputFile& file);
 
 }  // namespace tenfold::formats::numpy

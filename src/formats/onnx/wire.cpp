@@ -106,7 +106,7 @@ Message& Message::text(std::uint64_t number, std::string_view content) {
 Message& Message::message(std::uint64_t number, const Message& content) {
   append_varint(number << 3 | static_cast<unsigned>(WireType::bytes));
   append_varint(content.size());
-  for (const Piece& piece : content.pieces()) {
+  for (const Segment& piece : content.pieces()) {
     append(piece.bytes);
     if (piece.source) splice(piece.source, piece.tensor);
   }

@@ -77,7 +77,7 @@ std::string text_field(WireReader& wire, const Field& message, std::uint64_t num
 /// A message that is being written: new bytes, and sources that are streamed later.
 class Message {
  public:
-  struct Piece {
+  struct Segment {
     std::string bytes{};
     /// Follows the bytes, if there is one.
     SourcePtr source{};
@@ -86,7 +86,7 @@ class Message {
   };
 
   std::uint64_t size() const { return size_; }
-  const std::vector<Piece>& pieces() const { return pieces_; }
+  const std::vector<Segment>& pieces() const { return pieces_; }
 
   Message& varint(std::uint64_t number, std::uint64_t value);
   Message& text(std::uint64_t number, std::string_view content);
@@ -98,7 +98,7 @@ class Message {
   void append(std::string_view bytes);
   void append_varint(std::uint64_t value);
 
-  std::vector<Piece> pieces_{1};
+  std::vector<Segment> pieces_{1};
   std::uint64_t size_ = 0;
 };
 

@@ -117,9 +117,9 @@ FilePlan plan_with(const Archive& archive, const OutputFile& file, bool external
 
 }  // namespace
 
-std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor) {
   if (name.empty() || !is_utf8(name)) return Objection{"names that are empty or not UTF-8"};
-  if (!is_dense(tensor) && !is_sparse(tensor)) return object_to_type(tensor);
+  if (!is_dense(tensor) && !is_sparse(tensor)) return objection_to_type(tensor);
   const Part& part = tensor.part(is_dense(tensor) ? "data" : "values");
   if (type_code(part) || (part.opaque && part.opaque->format == format_id)) return std::nullopt;
   return Objection{describe_type(part)};

@@ -17,7 +17,7 @@ namespace {
 namespace json = simdjson::ondemand;
 
 /// Where a tensor's bytes are, and its position in the archive.
-using Extent = std::tuple<std::uint64_t, std::uint64_t, std::size_t>;
+using DataOffsets = std::tuple<std::uint64_t, std::uint64_t, std::size_t>;
 
 template <class T>
 T expect(simdjson::simdjson_result<T> result, std::string_view rule) {
@@ -89,8 +89,8 @@ struct Entry {
 };
 
 /// The tensors must cover the data exactly, so that a file cannot carry anything unlisted.
-void check_tiling(std::vector<Extent> extents, const Archive& archive, std::uint64_t data_start,
-                  std::uint64_t file_size) {
+void check_tiling(std::vector<DataOffsets> extents, const Archive& archive,
+                  std::uint64_t data_start, std::uint64_t file_size) {
   if (!std::ranges::is_sorted(extents)) std::ranges::sort(extents);
   std::uint64_t covered = 0;
   for (const auto& [begin, end, position] : extents) {
@@ -132,7 +132,7 @@ Archive read(const InputFile& file) {
   json::document document =
       expect(parser.iterate(as_text(header.bytes()).data(), length, header.size()), "");
   Archive archive;
-  std::vector<Extent> extents;
+  std::vector<DataOffsets> extents;
   constexpr std::uint64_t usual_entry_size = 90;
   archive.reserve(length / usual_entry_size);
   extents.reserve(length / usual_entry_size);

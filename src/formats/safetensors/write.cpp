@@ -36,8 +36,8 @@ std::string metadata_json(const Attributes& metadata, std::vector<std::string>& 
 
 }  // namespace
 
-std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
-  if (!is_dense(tensor) || !type_name(tensor.parts()[0])) return object_to_type(tensor);
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor) {
+  if (!is_dense(tensor) || !type_name(tensor.parts()[0])) return objection_to_type(tensor);
   if (bits_in_last_byte(tensor.dtype(), tensor.size()) != 0) {
     return Objection{
         fmt::format("{} elements that do not fill whole bytes", to_string(tensor.dtype())),

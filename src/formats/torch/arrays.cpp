@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codecs/decoded.h"
+#include "codecs/compression/decoded.h"
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "core/numpy_descr.h"

@@ -40,10 +40,10 @@ bool holds(const Tensor& tensor) {
 
 }  // namespace
 
-std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor) {
   if (!is_utf8(name)) return Objection{"names that are not UTF-8"};
   for (const Tensor& leaf : leaves_of(tensor)) {
-    if (!holds(leaf)) return object_to_type(is_sparse(leaf) ? leaf.part_values("values") : leaf);
+    if (!holds(leaf)) return objection_to_type(is_sparse(leaf) ? leaf.part_values("values") : leaf);
     if (leaf.dtype() == DType::float4_e2m1fn &&
         (leaf.shape().empty() || leaf.shape().back() % 2 != 0))
       return Objection{"float4_e2m1fn rows that are not whole pairs", "--dtype float16"};

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "codecs/compression/planes.h"
+#include "codecs/compression/seekable.h"
+#include "codecs/compression/zstd.h"
 #include "codecs/digest.h"
-#include "codecs/planes.h"
-#include "codecs/seekable.h"
-#include "codecs/zstd.h"
 #include "core/checked.h"
 #include "core/text.h"
 #include "formats/zt/blobs.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "codecs/compression/planes.h"
 #include "codecs/digest.h"
 #include "codecs/duplicates.h"
-#include "codecs/planes.h"
 #include "core/checked.h"
 #include "core/text.h"
 #include "formats/shards.h"
@@ -252,7 +252,7 @@ class Model {
 
 }  // namespace
 
-std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor) {
   for (const Tensor& leaf : leaves_of(tensor)) {
     if (leaf.shape().size() > highest_rank)
       return Objection{fmt::format("more than {} axes", highest_rank)};

@@ -8,7 +8,7 @@ namespace tenfold::formats::zt {
 
 bool detect(const InputFile& file);
 Archive read(const InputFile& file);
-std::optional<Objection> object(std::string_view name, const Tensor& tensor);
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan(const Archive& archive, const OutputFile& file);
 
 /// Section 6.4 of the specification, with every part digest computed from the data.

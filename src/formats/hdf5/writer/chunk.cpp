@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codecs/deflate.h"
+#include "codecs/compression/deflate.h"
 #include "core/checked.h"
 #include "core/shape.h"
 #include "formats/hdf5/btree.h"

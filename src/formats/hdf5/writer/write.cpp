@@ -112,9 +112,9 @@ bool is_path(std::string_view name) {
 
 }  // namespace
 
-std::optional<Objection> object(std::string_view name, const Tensor& tensor) {
+std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor) {
   const auto type = is_dense(tensor) ? encode_type_of(tensor) : std::nullopt;
-  if (!type || type->size() > largest_message) return object_to_type(tensor);
+  if (!type || type->size() > largest_message) return objection_to_type(tensor);
   if (tensor.shape().size() > most_axes)
     return Objection{fmt::format("more than {} axes", most_axes)};
   if (!is_path(name))
@@ -153,7 +153,7 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   }
   for (const auto& entry : archive) {
     const Outline::Dataset& dataset = outline->dataset_of(plan.tensors.size());
-    FilePlan::Placement& placement = plan.tensors.emplace_back(&entry);
+    FilePlan::TensorOffset& placement = plan.tensors.emplace_back(&entry);
     if (dataset.chunk_shape.empty()) placement.offset = dataset.size == 0 ? data.end : dataset.data;
   }
 

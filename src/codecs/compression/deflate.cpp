@@ -1,0 +1,67 @@
+// ISA-L inflates, being the faster. zlib deflates, since its output does not depend on the CPU.
+#include "codecs/compression/deflate.h"
+
+#include <isa-l/igzip_lib.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <new>
+
+#include "codecs/compression/decoded.h"
+#include "core/fail.h"
+
+namespace tenfold::codecs {
+namespace {
+
+class Inflater final : public Decoder {
+ public:
+  Inflater() { isal_inflate_init(&state_); }
+
+  bool decode(std::span<const std::byte>& in, std::span<std::byte>& out) override {
+    if (state_.block_state == ISAL_BLOCK_FINISH) return true;
+    const auto room = static_cast<std::uint32_t>(std::min<std::size_t>(out.size(), 1 << 30));
+    state_.next_in = reinterpret_cast<std::uint8_t*>(const_cast<std::byte*>(in.data()));
+    state_.avail_in = static_cast<std::uint32_t>(in.size());
+    state_.next_out = reinterpret_cast<std::uint8_t*>(out.data());
+    state_.avail_out = room;
+    if (isal_inflate(&state_) < 0) reject("the compressed data is damaged");
+    in = in.last(state_.avail_in);
+    out = out.subspan(room - state_.avail_out);
+    return state_.block_state == ISAL_BLOCK_FINISH;
+  }
+
+ private:
+  inflate_state state_;
+};
+
+}  // namespace
+
+SourcePtr inflated(SourcePtr stream, std::uint64_t size) {
+  constexpr std::uint64_t greatest_ratio = 1032;
+  if (size / greatest_ratio > stream->size())
+    reject("{} deflated bytes cannot hold {}", stream->size(), size);
+  return decoded(std::move(stream), size, "deflate",
+                 []() -> std::unique_ptr<Decoder> { return std::make_unique<Inflater>(); });
+}
+
+std::string deflate_piece(std::span<const std::byte> bytes) {
+  constexpr std::size_t flush_marker = 16;
+  std::string piece(compressBound(bytes.size()) + flush_marker, '\0');
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) !=
+      Z_OK) {
+    throw std::bad_alloc();
+  }
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+  stream.avail_out = static_cast<uInt>(piece.size());
+  deflate(&stream, Z_SYNC_FLUSH);
+  deflateEnd(&stream);
+  if (stream.avail_out == 0) fail(ErrorKind::io, "zlib wrote more than its own bound");
+  piece.resize(piece.size() - stream.avail_out);
+  return piece;
+}
+
+}  // namespace tenfold::codecs

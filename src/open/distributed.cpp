@@ -1,0 +1,185 @@
+#include "open/distributed.h"
+
+#include <tenfold/open.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/shape.h"
+#include "core/text.h"
+#include "core/value.h"
+#include "formats/table.h"
+#include "io/deferred.h"
+#include "io/source.h"
+#include "model/layout.h"
+#include "open/read_file.h"
+#include "transforms/assembly.h"
+#include "transforms/elements.h"
+
+namespace tenfold::opening {
+namespace {
+
+using formats::InputFile;
+using transforms::Piece;
+
+constexpr std::string_view family = "tenfold.distributed/";
+constexpr std::string_view known_version = "tenfold.distributed/1";
+
+/// The file of one rank, opened on first use.
+class RankFile {
+ public:
+  RankFile(const InputFile& index, std::string name)
+      : resolver_(index.resolver()), limits_(index.limits()), name_(std::move(name)) {
+    io::Resolver::check_name(name_);
+    limits_.formats = {"safetensors"};
+  }
+
+  /// The bytes of a piece, once it is found to be what the index says.
+  SourcePtr piece(const std::string& name, DType dtype, Shape shape) const {
+    if (dtype == DType::complex128) {  // safetensors has no such type.
+      dtype = DType::float64;
+      shape.push_back(2);
+    }
+    const Tensor* stored = archive().find(name);
+    if (stored == nullptr)
+      reject("the index puts {} in {}, which does not hold it", quote(name), quote(name_));
+    if (!is_dense(*stored) || stored->dtype() != dtype || stored->shape() != shape) {
+      reject("{} in {} is {} {}, but the index needs dense {} {}", quote(name), quote(name_),
+             to_string(stored->dtype()), to_string(stored->shape()), to_string(dtype),
+             to_string(shape));
+    }
+    return stored->parts()[0].source;
+  }
+
+ private:
+  const Archive& archive() const {
+    const std::scoped_lock lock(mutex_);
+    if (!archive_) archive_ = read_shard(resolver_, name_, {.limits = limits_});
+    return *archive_;
+  }
+
+  io::Resolver resolver_;
+  Limits limits_;
+  std::string name_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Archive> archive_;
+};
+
+using RankFiles = std::vector<std::shared_ptr<const RankFile>>;
+
+/// A piece in a file that may not be open yet.
+class StoredPiece final : public io::Adapter {
+ public:
+  StoredPiece(std::uint64_t size, const io::Opener& open)
+      : Adapter(io::deferred(size, open)), open_(open) {}
+
+  bool has_checksum() const override {
+    try {
+      return open_()->has_checksum();
+    } catch (const Error&) {
+      return true;  // As it should. Reading it tells what is wrong.
+    }
+  }
+  void check() const override { open_()->check(); }
+  Access access() const override { return open_()->access(); }
+
+ private:
+  void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
+    const Request request{offset, out};
+    do_read_batch({&request, 1});
+  }
+
+  /// Slices that between them read all of a piece check it, though none would on its own.
+  void do_read_batch(std::span<const Request> requests) const override {
+    open_()->read(requests);
+    std::uint64_t count = 0;
+    for (const Request& request : requests) count += request.out.size();
+    if (bytes_read_.fetch_add(count) + count >= size()) check();
+  }
+
+  io::Opener open_;
+  mutable std::atomic<std::uint64_t> bytes_read_ = 0;
+};
+
+Shape shape_of(const Value& list) {
+  Shape shape;
+  for (const Value& length : list.as_array()) shape.push_back(length.as_uint());
+  return shape;
+}
+
+/// As in "w[0:4,8:16]".
+std::string name_of_piece(std::string_view tensor, const Shape& start, const Shape& shape) {
+  std::string ranges;
+  for (std::size_t i = 0; i < shape.size(); ++i)
+    ranges += fmt::format("{}{}:{}", i == 0 ? "" : ",", start[i], start[i] + shape[i]);
+  return fmt::format("{}[{}]", tensor, ranges);
+}
+
+Tensor read_tensor(const std::string& name, const Attributes& fields, const RankFiles& files) {
+  const DType dtype = parse_dtype(fields.at("dtype").as_string());
+  if (!is_numeric(dtype)) reject("a tensor of {} cannot be in pieces", to_string(dtype));
+  const Shape shape = shape_of(fields.at("shape"));
+
+  std::vector<Piece> pieces;
+  const auto shared_name = std::make_shared<const std::string>(name);
+  for (const Value& entry : fields.at("pieces").as_array()) {
+    const Value::Array& items = entry.as_array();
+    if (items.size() != 3) reject("a piece must be a file's number, a start and a shape");
+    if (items[0].as_uint() >= files.size())
+      reject("a piece is in file {}, but the index lists {}", items[0].as_uint(), files.size());
+    Piece piece{shape_of(items[1]), shape_of(items[2])};
+    const std::uint64_t count = element_count(piece.shape);
+    const auto stored = std::make_shared<StoredPiece>(
+        packed_size(dtype, count),
+        io::open_once([file = files[items[0].as_uint()], shared_name, dtype, piece] {
+          return file->piece(name_of_piece(*shared_name, piece.start, piece.shape), dtype,
+                             piece.shape);
+        }));
+    piece.source = transforms::unpack(stored, dtype, count);
+    pieces.push_back(std::move(piece));
+  }
+  transforms::check_tiling(shape, pieces);
+  const SourcePtr whole = transforms::assemble(shape, item_size(dtype), std::move(pieces));
+  return {shape, Part{.dtype = dtype, .source = transforms::pack(whole, dtype)}};
+}
+
+}  // namespace
+
+bool is_distributed_index(const Value& root) {
+  return std::ranges::any_of(root.as_map(), [](const auto& field) {
+    return field.first.as_string() == "version" && field.second.kind() == Value::Kind::string &&
+           field.second.as_string().starts_with(family);
+  });
+}
+
+Archive read_distributed(const InputFile& file, const Value& root) try {
+  const Attributes index = fields_of(root);
+  if (const std::string& found = index.at("version").as_string(); found != known_version) {
+    fail(ErrorKind::unsupported,
+         "the checkpoint's version is {}, and only {} is known; upgrade Tenfold", quote(found),
+         quote(known_version));
+  }
+  if (!formats::is_allowed("safetensors", file.limits())) formats::refuse_format(file.limits());
+  RankFiles files;
+  for (const Value& name : index.at("files").as_array())
+    files.push_back(std::make_shared<RankFile>(file, name.as_string()));
+
+  Archive archive;
+  set_format(archive, "safetensors");
+  archive.metadata() = fields_of(index.at("metadata"));
+  for (const auto& [key, fields] : index.at("tensors").as_map()) {
+    const std::string& name = key.as_string();
+    file.add(archive, name,
+             in_tensor(name, [&] { return read_tensor(name, fields_of(fields), files); }));
+  }
+  return archive;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::invalid_argument) throw;
+  Error fault(ErrorKind::invalid_file, "the index is damaged: " + error.message());
+  throw error.tensor() ? fault.in_tensor(*error.tensor()) : fault;
+}
+
+}  // namespace tenfold::opening

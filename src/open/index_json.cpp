@@ -1,0 +1,62 @@
+#include "open/index_json.h"
+
+#include <algorithm>
+
+#include "codecs/json.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "core/value.h"
+
+namespace tenfold::opening {
+namespace {
+
+const Value::Map* find_object(const Value& root, std::string_view key) {
+  const Value::Map* found = nullptr;
+  for (const auto& [name, value] : root.as_map()) {
+    if (name.as_string() != key || value.kind() != Value::Kind::map) continue;
+    if (found != nullptr) reject("the index has {} twice", key);
+    found = &value.as_map();
+  }
+  return found;
+}
+
+}  // namespace
+
+Value parse_index(const formats::InputFile& file) {
+  const Buffer bytes = file.read_header(*file.source(), 0, file.source()->size());
+  return codecs::parse_json(as_text(bytes.bytes()), file.limits().max_nesting);
+}
+
+IndexJson read_index(const Value& root) {
+  const auto* weight_map = find_object(root, "weight_map");
+  if (weight_map == nullptr) {
+    reject("this is JSON without a weight_map, so neither a tensor file nor an index of them: {}",
+           to_json(root).substr(0, 100));
+  }
+  IndexJson index;
+  for (const auto& [name, shard] : *weight_map) {
+    // Keras lists groups, each with a file or a list of them.
+    const bool is_list = shard.kind() == Value::Kind::array;
+    if (name.as_string().starts_with('/') && (is_list || shard.as_string().ends_with(".h5"))) {
+      for (const Value& each : is_list ? shard.as_array() : Value::Array{shard})
+        index.whole_files.push_back(each.as_string());
+      continue;
+    }
+    if (shard.kind() != Value::Kind::string)
+      reject("the weight_map must give a file name for {}", quote(name.as_string()));
+    index.weight_map.emplace_back(name.as_string(), shard.as_string());
+  }
+  if (const auto* metadata = find_object(root, "metadata")) index.metadata = fields_of(*metadata);
+  index.metadata.erase("total_size");
+  index.metadata.erase("total_parameters");
+  return index;
+}
+
+std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size) {
+  return to_json(Value::Map{{"metadata", Value::Map{{"total_size", total_size}}},
+                            {"weight_map", Value::Map(weight_map.begin(), weight_map.end())}},
+                 2) +
+         '\n';
+}
+
+}  // namespace tenfold::opening

@@ -1,0 +1,125 @@
+#include "passes/checksums.h"
+
+#include <algorithm>
+
+#include "codecs/digest.h"
+#include "codecs/json.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/source.h"
+#include "model/blocks.h"
+#include "model/layout.h"
+#include "model/payload.h"
+
+namespace tenfold::passes {
+namespace {
+
+constexpr std::string_view label = "xxh3:";
+
+/// Whether every format gives back the bytes that it was given.
+bool takes_digest(const Tensor& tensor) {
+  return ggml_type_of(tensor) != nullptr || (is_dense(tensor) && is_numeric(tensor.dtype()));
+}
+
+Tensor with_source(const Tensor& tensor, SourcePtr source) {
+  Part part = tensor.parts()[0];
+  part.source = std::move(source);
+  return {tensor.shape(), tensor.layout(), {std::move(part)}, tensor.attributes()};
+}
+
+/// Marks a source whose checksum came from the metadata.
+class Recorded final : public io::Adapter {
+ public:
+  Recorded(const SourcePtr& stored, std::string digest)
+      : Adapter(codecs::with_checksum(
+            stored, codecs::Algorithm::xxh3, std::move(digest),
+            fmt::format(
+                "the metadata (which `convert --meta {}=` ignores, if the edit was yours) records",
+                checksums_key))),
+        stored_(stored) {}
+
+  const SourcePtr& stored() const { return stored_; }
+
+ private:
+  /// Scattered reads are those of a slice. They add nothing to the digest, and stay one batch.
+  void do_read_batch(std::span<const Request> requests) const override {
+    (requests.size() > 1 ? stored_ : inner())->read(requests);
+  }
+
+  SourcePtr stored_;
+};
+
+}  // namespace
+
+void attach_checksums(Archive& archive, const formats::InputFile& file) {
+  const Value* text = archive.metadata().find(checksums_key);
+  if (text == nullptr) return;
+  std::vector<std::string> absent;
+  try {
+    const Value digests = codecs::parse_json(text->as_string(), 1);
+    for (const auto& [key, digest] : digests.as_map()) {
+      const Tensor* tensor = archive.find(key.as_string());
+      if (tensor == nullptr || !takes_digest(*tensor)) {
+        absent.push_back(key.as_string());
+      } else if (digest.as_string().starts_with(label)) {
+        const std::string hex = printable(digest.as_string().substr(label.size(), 64));
+        archive.replace(key.as_string(), with_source(*tensor, std::make_shared<Recorded>(
+                                                                  tensor->parts()[0].source, hex)));
+      }
+    }
+  } catch (const Error& error) {
+    reject("the metadata {} is damaged: {}", checksums_key, error.message());
+  }
+  if (!absent.empty())
+    file.warn("there are checksums for tensors that the file does not have: " + quote_some(absent));
+  archive.metadata().erase(checksums_key);
+  Payload::edit(archive).had_checksums = true;
+}
+
+void forget_checksums(Archive& archive) {
+  for (const auto& [name, tensor] : archive) {
+    const auto* recorded = takes_digest(tensor)
+                               ? dynamic_cast<const Recorded*>(tensor.parts()[0].source.get())
+                               : nullptr;
+    if (recorded != nullptr) archive.replace(name, with_source(tensor, recorded->stored()));
+  }
+}
+
+void check_shared_checksums(const Archive& archive, const Execution& execution) {
+  if (!archive.payload()) return;
+  const auto is_saved = [&](const std::string& name) { return archive.contains(name); };
+  std::vector<const Payload::Check*> checks;
+  for (const Payload::Check& check : archive.payload()->checks) {
+    if (!check.tensors.empty() && std::ranges::all_of(check.tensors, is_saved))
+      checks.push_back(&check);
+  }
+  const Execution quiet{.threads = execution.threads, .cancelled = execution.cancelled};
+  io::Job(quiet, 0).for_each(checks.size(), [&](std::size_t i) {
+    in_tensor(checks[i]->tensors[0], [&] { checks[i]->open()->check(); });
+  });
+}
+
+void record_checksums(Archive& archive, const Execution* execution) {
+  std::vector<const Archive::Entry*> entries;
+  Value::Map digests;
+  std::uint64_t total = 0;
+  for (const auto& entry : archive) {
+    if (!takes_digest(entry.tensor) || !is_utf8(entry.name)) continue;
+    entries.push_back(&entry);
+    digests.emplace_back(entry.name, fmt::format("{}{:016x}", label, 0));
+    total += entry.tensor.nbytes();
+  }
+  if (execution != nullptr) {
+    io::Job job(*execution, total);
+    job.for_each(entries.size(), [&](std::size_t i) {
+      const ByteSource& source = *entries[i]->tensor.parts()[0].source;
+      digests[i].second = std::string(label) + in_tensor(entries[i]->name, [&] {
+                            return codecs::digest_of(source, codecs::Algorithm::xxh3, &job);
+                          });
+    });
+  }
+  archive.metadata().set(std::string(checksums_key), to_json(std::move(digests)));
+}
+
+}  // namespace tenfold::passes

@@ -1,0 +1,29 @@
+/// Digests of tensors in the metadata, for formats that have no checksums of their own.
+#pragma once
+
+#include <tenfold/archive.h>
+#include <tenfold/execution.h>
+
+#include <string_view>
+
+#include "formats/format.h"
+
+namespace tenfold::passes {
+
+/// Its text is a JSON object from names to "xxh3:" and the digest of the tensor's bytes.
+constexpr std::string_view checksums_key = "tenfold.checksums/1";
+
+/// Moves the digests out of the metadata and onto the tensors, so that none can go stale.
+void attach_checksums(Archive& archive, const formats::InputFile& file);
+/// Leaves the tensors without those digests.
+void forget_checksums(Archive& archive);
+
+/// Throws if a checksum that the payload holds is wrong. One that also covers a tensor which the
+/// archive lacks is passed over, so that a part of a file costs only its own bytes.
+void check_shared_checksums(const Archive& archive, const Execution& execution);
+
+/// Reads the tensors and puts their digests in the metadata. Without `execution` it reads nothing,
+/// and puts zeros of the same length.
+void record_checksums(Archive& archive, const Execution* execution);
+
+}  // namespace tenfold::passes

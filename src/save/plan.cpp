@@ -1,0 +1,265 @@
+#include "save/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "formats/shards.h"
+#include "io/file.h"
+#include "model/blocks.h"
+#include "model/layout.h"
+#include "model/payload.h"
+#include "model/sparse.h"
+#include "model/tree.h"
+#include "open/index_json.h"
+#include "passes/checksums.h"
+#include "passes/ties.h"
+#include "transforms/blocks.h"
+#include "transforms/cast.h"
+
+namespace tenfold::saving {
+namespace {
+
+namespace fs = std::filesystem;
+using formats::Format;
+
+std::vector<std::string> what_has_no_place(const Archive& archive, const Format& format) {
+  std::vector<std::string> losses;
+  if (const auto& payload = archive.payload();
+      payload && payload->format != format.id && !payload->description.empty()) {
+    losses.push_back(payload->description);
+  }
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : archive.metadata()) {
+    if (key != tree_key && key != passes::ties_key) keys.push_back(key);
+  }
+  if (!format.holds_metadata && !keys.empty()) losses.push_back("metadata: " + quote_some(keys));
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : archive) {
+    const auto has_attributes = [](const Tensor& each) {
+      return !each.attributes().empty() && !own_attributes(each).empty();
+    };
+    if (has_attributes(tensor) || std::ranges::any_of(tensor.children(), has_attributes))
+      names.push_back(name);
+  }
+  if (!format.holds_attributes && !names.empty())
+    losses.push_back("the attributes of " + quote_some(names));
+  return losses;
+}
+
+/// Makes the tree in the metadata true of the tensors that are saved, or drops it.
+void settle_tree(Archive& archive, const Format& format, bool is_split,
+                 std::vector<std::string>& losses) {
+  if (archive.metadata().find(tree_key) == nullptr) return;
+  auto tree = stored_tree(archive);
+  if (tree && archive.format().empty()) mark_ties(*tree, archive);
+  if (tree && (format.holds_metadata || (format.holds_tree && !is_split))) {
+    archive.metadata().set(std::string(tree_key), to_json(to_value(*tree)));
+    return;
+  }
+  const std::string text = archive.metadata().at(tree_key).as_string();
+  archive.metadata().erase(tree_key);
+  // A checkpoint of one bare tensor has nothing to lose.
+  if (!text.starts_with(R"(["tensor")"))
+    losses.push_back(fmt::format("the checkpoint's nesting and its values that are not tensors{}",
+                                 !tree ? ", since its tensors are all renamed or left out"
+                                 : format.holds_tree ? ", in shards"
+                                                     : ""));
+}
+
+std::deque<Archive> into_shards(Archive archive, std::uint64_t max_size) {
+  const auto runs = formats::split(archive, max_size);
+  std::deque<Archive> shards(runs.size());
+  for (std::size_t i = 0; runs.size() > 1 && i < runs.size(); ++i) {
+    shards[i].metadata() = archive.metadata();
+    for (const auto& [name, tensor] : runs[i]) shards[i].add(name, tensor);
+  }
+  if (runs.size() == 1) shards[0] = std::move(archive);
+  return shards;
+}
+
+void warn_of_unquantized(const Archive& before, const Archive& after, const SaveOptions& options) {
+  const auto& type = transforms::quantizer_for(options.quantize);
+  std::map<std::string, std::vector<std::string>> left;
+  for (const auto& [name, tensor] : after) {
+    if (block_type_of(tensor.layout()) == &type) continue;
+    const Tensor& given = before.at(name);
+    left[is_quantized(tensor) ? "are quantized already (pass --dequantize too)"
+         : !is_dense(tensor) || !is_floating(given.dtype()) ? "are not dense real floats"
+         : tensor.shape().size() < 2
+             ? "have fewer than two axes"
+             : fmt::format("have rows that are no multiple of {}", type.elements)]
+        .push_back(name);
+  }
+  for (const auto& [why, names] : left)
+    warn(options.execution,
+         fmt::format("not quantized, since they {}: {}", why, quote_some(names)));
+}
+
+void summarise(const formats::FilePlan& layout, const fs::path& folder, SavePlan& summary) {
+  for (const auto& sidecar : layout.sidecars) summarise(sidecar, folder, summary);
+  SavePlan::File& file = summary.files.emplace_back(folder / layout.name, layout.size);
+  file.tensors.reserve(layout.tensors.size());
+  for (const auto& [entry, offset] : layout.tensors) {
+    file.tensors.push_back({entry->name, entry->tensor.dtype(), entry->tensor.shape(),
+                            entry->tensor.nbytes(), offset});
+  }
+  for (const std::string& loss : layout.losses) {
+    if (std::ranges::count(summary.losses, loss) == 0) summary.losses.push_back(loss);
+  }
+}
+
+formats::FilePlan plan_index(const std::deque<Archive>& shards, const Target& target,
+                             const SaveOptions& options) {
+  formats::FilePlan index{.name = target.index().filename()};
+  std::vector<std::string> names;
+  for (const Archive& shard : shards) {
+    names.push_back(formats::shard_name(target.model, names.size() + 1, shards.size()));
+    index.sidecars.push_back(target.format->plan(shard, {names.back(), options}));
+    index.sidecars.back().name = names.back();
+  }
+  const auto encode = [all = &shards](formats::FilePlan::Names shard_names) {
+    opening::WeightMap weight_map;
+    std::uint64_t total = 0;
+    for (std::size_t i = 0; i < all->size(); ++i) {
+      for (const auto& [name, tensor] : (*all)[i]) {
+        weight_map.emplace_back(name, shard_names[i]);
+        total += tensor.nbytes();
+      }
+    }
+    return opening::encode_index(weight_map, total);
+  };
+  index.size = encode(names).size();
+  index.write = [encode](io::Sink& sink, io::Job&, formats::FilePlan::Names now) {
+    sink.write(encode(now));
+  };
+  return index;
+}
+
+SourcePtr open_base(const fs::path& base, const Target& target) {
+  if (base.empty()) return nullptr;
+  auto file = std::make_shared<io::File>(base);
+  std::error_code absent;
+  if (target.model.empty() || base.extension() != target.format->extensions[0] ||
+      !fs::equivalent(fs::absolute(base).parent_path(), fs::absolute(target.model).parent_path(),
+                      absent) ||
+      fs::equivalent(base, target.model, absent)) {
+    fail(ErrorKind::invalid_argument,
+         "the base must be another {} file in the same folder, since that is where readers look "
+         "for it",
+         target.format->extensions[0]);
+  }
+  return file;
+}
+
+formats::FilePlan plan_root(const std::deque<Archive>& contents, const Target& target,
+                            const SaveOptions& options) {
+  if (target.needs_index || contents.size() > 1) return plan_index(contents, target, options);
+  const SourcePtr previous = options.append ? std::make_shared<io::File>(target.model) : nullptr;
+  formats::FilePlan root = target.format->plan(
+      contents[0], {target.model.filename(), options, open_base(options.base, target), previous});
+  if (root.name.empty()) root.name = target.model.filename();
+  return root;
+}
+
+}  // namespace
+
+Tensor prepare_tensor(const Tensor& tensor, const SaveOptions& options) {
+  if (is_nested(tensor))
+    return transforms::map_children(
+        tensor, [&](const Tensor& child) { return prepare_tensor(child, options); });
+  const Tensor plain = options.dequantize && is_quantized(tensor) ? tensor.dequantize()
+                       : options.densify && is_sparse(tensor)     ? tensor.densify()
+                                                                  : tensor;
+  if (!options.quantize.empty() && plain.shape().size() >= 2 &&
+      transforms::fills_blocks(plain, transforms::quantizer_for(options.quantize)))
+    return plain.quantize(options.quantize);
+  return transforms::cast_floating(plain, options.dtype, options.cast);
+}
+
+void raise_objections(const Archive& archive, const Format& format) {
+  std::vector<std::pair<formats::Objection, std::vector<std::string>>> groups;
+  for (const auto& [name, tensor] : archive) {
+    auto objection = format.objection_to(name, tensor);
+    if (!objection) continue;
+    auto group = std::ranges::find(groups, objection->what,
+                                   [](const auto& other) { return other.first.what; });
+    if (group == groups.end()) group = groups.insert(group, {*std::move(objection), {}});
+    group->second.push_back(name);
+  }
+  if (groups.empty()) return;
+  std::vector<std::string> sentences;
+  sentences.reserve(groups.size());
+  for (const auto& [objection, names] : groups) {
+    sentences.push_back(fmt::format("{} cannot hold {}, as in {}; pass {}{}--exclude", format.id,
+                                    objection.what, quote_some(names), objection.remedy,
+                                    objection.remedy.empty() ? "" : " or "));
+  }
+  throw Error(ErrorKind::loss, fmt::to_string(fmt::join(sentences, ". ")))
+      .in_tensor(groups[0].second[0]);
+}
+
+Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& options,
+               bool dry_run) {
+  const Format& format = *target.format;
+  SaveOptions settled = options;
+  if (settled.compress == "default") settled.compress = format.compressions[0];
+
+  // Planning may read tensors. That can be cancelled, but is not progress.
+  const Execution quiet{.cancelled = options.execution.cancelled};
+  Archive prepared;
+  io::Job(quiet, 0).run(1, [&] {
+    prepared =
+        (format.keeps_ties ? passes::with_true_ties(archive) : std::nullopt).value_or(archive);
+    if (format.merges_equal_tensors) passes::record_ties(prepared);
+  });
+  if (options.dtype || options.dequantize || options.densify || !options.quantize.empty()) {
+    for (const auto& entry : prepared) {
+      prepared.replace(
+          entry.name, in_tensor(entry.name, [&] { return prepare_tensor(entry.tensor, options); }));
+    }
+  }
+  raise_objections(prepared, format);
+  prepared.metadata().erase(passes::checksums_key);
+  if (!options.quantize.empty()) warn_of_unquantized(archive, prepared, options);
+  Plan plan{
+      .summary = {.format = std::string(format.id), .losses = what_has_no_place(prepared, format)}};
+  const std::uint64_t shard_size =
+      format.sharding == formats::Sharding::index_json ? options.max_shard_size : 0;
+  settle_tree(prepared, format,
+              target.needs_index || formats::split(prepared, shard_size).size() > 1,
+              plan.summary.losses);
+  plan.contents =
+      std::make_unique<std::deque<Archive>>(into_shards(std::move(prepared), shard_size));
+
+  const bool wants_checksums =
+      options.checksum || (archive.payload() && archive.payload()->had_checksums);
+  for (Archive& shard : *plan.contents) {
+    if (wants_checksums && format.holds_metadata && !format.has_checksums)
+      passes::record_checksums(shard, dry_run ? nullptr : &options.execution);
+  }
+
+  io::Job(quiet, 0).run(1, [&] {
+    for (const auto& entry : archive) {
+      for (const Tensor& leaf : leaves_of(entry.tensor))
+        in_tensor(entry.name, [&] { check_sparse_data(leaf); });
+    }
+    plan.root = plan_root(*plan.contents, target, settled);
+  });
+  summarise(plan.root, target.model.parent_path(), plan.summary);
+
+  for (std::string& loss : plan.summary.losses)
+    loss = printable(fmt::format("{} cannot hold {}", format.id, loss));
+  if (options.strict && !plan.summary.losses.empty()) {
+    fail(ErrorKind::loss, "{}; without --strict this is a warning",
+         fmt::join(plan.summary.losses, ". "));
+  }
+  if (!dry_run) passes::check_shared_checksums(archive, options.execution);
+  return plan;
+}
+
+}  // namespace tenfold::saving

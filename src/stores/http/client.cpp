@@ -1,0 +1,175 @@
+#include "stores/http/client.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <optional>
+#include <pugixml.hpp>
+#include <random>
+#include <thread>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/job.h"
+#include "stores/http/url.h"
+
+namespace tenfold::http {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t most_connections = 32;
+constexpr int most_redirects = 10;
+constexpr int most_attempts = 7;
+constexpr int most_timeouts = 3;
+constexpr auto most_asked_wait = 300s;
+
+/// S3's or the hub's word for what went wrong, as in "NoSuchKey"; or empty.
+std::string code_of(const Response& response) {
+  pugi::xml_document document;
+  document.load_buffer(response.body.data(), response.body.size());
+  std::string code = document.child("Error").child_value("Code");
+  if (code.empty()) code = response.header("x-error-code");
+  const bool is_word =
+      std::ranges::all_of(code, [](unsigned char c) { return std::isalnum(c) != 0; });
+  return is_word && code.size() <= 64 ? code : "";
+}
+
+std::string describe(const Response& response) {
+  const std::string code = code_of(response);
+  return fmt::format("HTTP {}{}{}", response.status, code.empty() ? "" : " ", code);
+}
+
+bool may_pass(const Response& response) {
+  if (response.status >= 500) return response.status != 501 && response.status != 505;
+  return response.status == 408 || response.status == 429 ||
+         (response.status == 400 && code_of(response) == "RequestTimeout");
+}
+
+/// The hub tells when its quota is renewed, as in `RateLimit: "resolvers";r=0;t=120`.
+std::chrono::seconds wait_asked_by(const Response& response) {
+  std::string seconds = response.header("retry-after");
+  const std::string quota = response.status == 429 ? response.header("ratelimit") : "";
+  if (const auto at = quota.find(";t="); seconds.empty() && at != std::string::npos)
+    seconds = quota.substr(at + 3);
+  return std::chrono::seconds(std::clamp(std::strtol(seconds.c_str(), nullptr, 10), 0L, 86'400L));
+}
+
+/// Where a response leads, as a URL without a login.
+std::string follow(const Response& response) {
+  std::optional<Url> next;
+  try {
+    next.emplace(response.redirect);
+  } catch (const Error& error) {
+    fail(ErrorKind::io, "the server redirects, but {}", error.message());
+  }
+  if (Url(response.url).is_secure() && !next->is_secure())
+    fail(ErrorKind::io, "the server redirects from https to {}, which is not encrypted",
+         next->origin);
+  return next->origin + next->path + next->query;
+}
+
+}  // namespace
+
+Client::~Client() { forget_parents_connections(); }
+
+void Client::forget_parents_connections() {
+  if (std::exchange(process_, ::getpid()) == ::getpid()) return;
+  std::ranges::for_each(idle_, &Connection::abandon);
+  idle_.clear();
+  busy_ = 0;
+}
+
+std::size_t Client::busy() {
+  const std::scoped_lock lock(mutex_);
+  return busy_;
+}
+
+Response Client::exchange(const Request& request) {
+  std::unique_lock lock(mutex_);
+  forget_parents_connections();
+  io::Job::wait(freed_, lock, [&] { return busy_ < most_connections; });
+  if (idle_.empty()) idle_.emplace_back();
+  Connection connection = std::move(idle_.back());
+  idle_.pop_back();
+  ++busy_;
+  lock.unlock();
+  const auto give_back = [&] {
+    lock.lock();
+    --busy_;
+    freed_.notify_one();
+    idle_.push_back(std::move(connection));
+  };
+  Response response;
+  try {
+    response = connection.send(service_, request);
+  } catch (...) {
+    give_back();
+    throw;
+  }
+  give_back();
+  return response;
+}
+
+Response Client::attempt(Request request) {
+  for (int redirects = 0; redirects <= most_redirects; ++redirects) {
+    Response response = exchange(request);
+    if (may_pass(response)) {
+      Transient error("the server answers " + describe(response));
+      error.retry_after = wait_asked_by(response);
+      throw std::move(error);
+    }
+    if (response.redirect.empty() || request.method != "GET") return response;
+    request.url = follow(response);
+  }
+  fail(ErrorKind::io, "the server redirects more than {} times", most_redirects);
+}
+
+Response Client::send(const Request& request) {
+  Response response = retrying([&] { return attempt(request); });
+  if (!response.is_success()) fail_with(response);
+  return response;
+}
+
+void Client::fail_with(const Response& response) const {
+  const std::string answer = describe(response);
+  if (response.status == 404 || response.status == 410)
+    fail(ErrorKind::file_not_found, "it is not on the server ({})", answer);
+  if (const std::string region = response.header("x-amz-bucket-region");
+      service_.kind == Service::Kind::s3 && !region.empty() && region != service_.region) {
+    fail(ErrorKind::io, "the bucket is in the region {}, not {}; set AWS_REGION ({})",
+         quote(region), service_.region, answer);
+  }
+  if (response.status != 401 && response.status != 403)
+    fail(ErrorKind::io, "the server answers {}", answer);
+  std::string message = fmt::format("access is denied ({})", answer);
+  if (service_.kind != Service::Kind::web) {
+    message += fmt::format(
+        "; check the name, and {} {}",
+        service_.login.empty() && service_.token_header.empty() ? "set" : "the rights of",
+        service_.kind == Service::Kind::s3 ? "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                                           : "HF_TOKEN");
+  }
+  if (response.status == 403) throw Forbidden(message);
+  throw Error(ErrorKind::io, message);
+}
+
+void Backoff::wait_after(const Transient& failure) {
+  timeouts_ += failure.is_timeout ? 1 : 0;
+  if (++attempts_ == most_attempts || timeouts_ == most_timeouts)
+    fail(ErrorKind::io, "{}; gave up after {} attempts", failure.message(), attempts_);
+  asked_ += failure.retry_after;
+  if (asked_ > most_asked_wait)
+    fail(ErrorKind::io, "{}, and asks for a wait of {} seconds", failure.message(),
+         failure.retry_after.count());
+  // Connections that failed together should not come back together.
+  std::random_device random;
+  const auto pause = 50ms * (1 << attempts_) * std::uniform_real_distribution(0.5, 1.0)(random);
+  const auto end = std::chrono::steady_clock::now() + pause + failure.retry_after;
+  while (std::chrono::steady_clock::now() < end) {
+    std::this_thread::sleep_for(10ms);
+    io::Job::poll();
+  }
+}
+
+}  // namespace tenfold::http

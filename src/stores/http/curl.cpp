@@ -1,0 +1,60 @@
+#include "stores/http/curl.h"
+
+#include <dlfcn.h>
+
+#include "core/fail.h"
+
+namespace tenfold::http {
+namespace {
+
+/// The first that signs requests to S3 with a given digest of the body.
+constexpr unsigned oldest_version = 0x075700;
+
+[[noreturn]] void fail_to_load(std::string_view reason) {
+  fail(ErrorKind::unsupported, "URLs need libcurl 7.87 or later, as in Debian's libcurl4: {}",
+       reason);
+}
+
+Curl load() {
+  void* const library = ::dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail_to_load(::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is.
+  const auto bind = [&]<class Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(::dlsym(library, name));
+    if (function == nullptr) fail_to_load(fmt::format("this one lacks {}", name));
+  };
+  decltype(&curl_version_info) version_info = nullptr;
+  bind(version_info, "curl_version_info");
+  if (const auto* info = version_info(CURLVERSION_NOW); info->version_num < oldest_version)
+    fail_to_load(fmt::format("this one is {}", info->version));
+  decltype(&curl_global_init) global_init = nullptr;
+  bind(global_init, "curl_global_init");
+  if (global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) fail_to_load("this one does not start");
+
+  Curl curl{};
+  bind(curl.easy_init, "curl_easy_init");
+  bind(curl.easy_cleanup, "curl_easy_cleanup");
+  bind(curl.easy_reset, "curl_easy_reset");
+  bind(curl.easy_setopt, "curl_easy_setopt");
+  bind(curl.easy_perform, "curl_easy_perform");
+  bind(curl.easy_getinfo, "curl_easy_getinfo");
+  bind(curl.easy_nextheader, "curl_easy_nextheader");
+  bind(curl.easy_strerror, "curl_easy_strerror");
+  bind(curl.easy_escape, "curl_easy_escape");
+  bind(curl.easy_unescape, "curl_easy_unescape");
+  bind(curl.url, "curl_url");
+  bind(curl.url_cleanup, "curl_url_cleanup");
+  bind(curl.url_set, "curl_url_set");
+  bind(curl.url_get, "curl_url_get");
+  bind(curl.url_strerror, "curl_url_strerror");
+  bind(curl.free, "curl_free");
+  return curl;
+}
+
+}  // namespace
+
+const Curl& curl() {
+  static const Curl loaded = load();
+  return loaded;
+}
+
+}  // namespace tenfold::http

@@ -1,0 +1,148 @@
+#include "stores/http/download.h"
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/file_sink.h"
+#include "io/job.h"
+
+namespace tenfold::http {
+namespace {
+
+constexpr std::uint64_t head_size = 64 << 10;
+
+std::string range_header(std::uint64_t offset, std::uint64_t size) {
+  return fmt::format("Range: bytes={}-{}", offset, offset + size - 1);
+}
+
+/// What tells one content of a URL from the next. Caches may mark an ETag as weak on the way.
+std::string version_of(const Response& response) {
+  const std::string tag = response.header("etag");
+  return tag.empty() ? response.header("last-modified") : tag.substr(tag.starts_with("W/") ? 2 : 0);
+}
+
+/// The size of the file, from a partial response that must start at `offset`.
+std::uint64_t total_of(const Response& response, std::uint64_t offset) {
+  const std::string range = response.header("content-range");
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  std::uint64_t total = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): an overflow fails the test.
+  if (std::sscanf(range.c_str(), "bytes %" SCNu64 "-%" SCNu64 "/%" SCNu64, &first, &last, &total) !=
+          3 ||
+      first != offset || last >= total || total >= std::uint64_t{1} << 62) {
+    fail(ErrorKind::io, "the server was asked for bytes from {}, and sent the range {}", offset,
+         quote(range));
+  }
+  return total;
+}
+
+[[noreturn]] void fail_changed() {
+  fail(ErrorKind::io, "it changed on the server while it was being read; open it again");
+}
+
+[[noreturn]] void fail_overlong() {
+  fail(ErrorKind::io, "the server sent more than was asked for");
+}
+
+}  // namespace
+
+Download::Download(Client& client, std::string url, const std::function<void()>& on_whole)
+    : client_(client), url_(std::move(url)) {
+  io::Job::wait_for_network();
+  retrying([&] { start(on_whole); });
+}
+
+void Download::start(const std::function<void()>& on_whole) {
+  std::vector<std::byte> head;
+  std::optional<io::FileSink> spool;
+  const auto receiver = [&](const Response& response, std::span<const std::byte> bytes) {
+    if (!spool && head.size() + bytes.size() > head_size) {
+      if (response.status == 206) fail_overlong();
+      on_whole();
+      spool.emplace(io::scratch_path()).write(head);
+    }
+    if (spool) return spool->write(bytes);
+    head.insert(head.end(), bytes.begin(), bytes.end());
+  };
+  const Response response =
+      client_.attempt({.url = url_, .headers = {range_header(0, head_size)}, .receiver = receiver});
+  // Only an empty file has no first byte.
+  if (!response.is_success() && response.status != 416) client_.fail_with(response);
+  first_ = spool ? spool->read_back() : make_source(Buffer(std::move(head)));
+  size_ = response.status == 206 ? total_of(response, 0) : first_->size();
+  if (first_->size() > size_) fail_overlong();
+  if (response.status == 200 && size_ != 0 && response.header("accept-ranges") != "bytes")
+    on_whole();
+  version_ = version_of(response);
+  shortcut_ = response.url;
+}
+
+void Download::read(std::uint64_t offset, std::span<std::byte> out) {
+  io::Job::wait_for_network();
+  for (Backoff backoff; !out.empty();) {
+    const std::uint64_t before = offset;
+    try {
+      attempt_read(offset, out);
+    } catch (const Transient& failure) {
+      constexpr std::uint64_t progress = 16 << 10;
+      if (offset - before >= progress) backoff = {};
+      if (!out.empty()) backoff.wait_after(failure);
+    }
+  }
+}
+
+std::string Download::resolve() {
+  struct Arrived : std::exception {};
+  std::string found = url_;
+  const auto hang_up = [&](const Response& response, auto /*bytes*/) {
+    found = response.url;
+    throw Arrived();
+  };
+  try {
+    client_.attempt({.url = url_, .receiver = hang_up});
+  } catch (const Arrived&) {
+    return found;
+  }
+  return url_;
+}
+
+void Download::attempt_read(std::uint64_t& offset, std::span<std::byte>& out) {
+  const auto receiver = [&](const Response& response, std::span<const std::byte> bytes) {
+    if (bytes.empty()) {
+      if (version_of(response) != version_) fail_changed();
+      if (response.status != 206) throw Transient("the server no longer sends ranges");
+      if (total_of(response, offset) != size_) fail_changed();
+      return;
+    }
+    if (bytes.size() > out.size()) fail_overlong();
+    std::memcpy(out.data(), bytes.data(), bytes.size());
+    offset += bytes.size();
+    out = out.subspan(bytes.size());
+  };
+  const std::uint64_t before = offset;
+  Request request{.headers = {range_header(offset, out.size())}, .receiver = receiver};
+  {
+    const std::scoped_lock lock(mutex_);
+    request.url = shortcut_;
+  }
+  Response response = client_.attempt(request);
+  // A signed URL that a redirect gave expires, or is good for only one range or one use.
+  if (!response.is_success() && request.url != url_) {
+    request.url = resolve();
+    response = client_.attempt(request);
+    if (!response.is_success() && std::exchange(request.url, url_) != url_)
+      response = client_.attempt(request);
+    const std::scoped_lock lock(mutex_);
+    shortcut_ = request.url;
+  }
+  if (response.status == 404 || response.status == 416) fail_changed();
+  if (!response.is_success()) client_.fail_with(response);
+  if (offset == before) throw Transient("the server sent no bytes");
+}
+
+}  // namespace tenfold::http

@@ -1,0 +1,240 @@
+#include "stores/http/object.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "core/checked.h"
+#include "core/fail.h"
+#include "io/job.h"
+#include "io/memory.h"
+#include "io/remote_source.h"
+#include "io/source.h"
+#include "stores/http/cache.h"
+#include "stores/http/download.h"
+#include "stores/http/listing.h"
+
+namespace tenfold::http {
+namespace {
+
+/// A request costs about as much as a mebibyte, so it should be several.
+constexpr std::uint64_t best_request = 4 << 20;
+constexpr std::uint64_t least_split = 1 << 20;
+constexpr std::uint64_t least_uncached = 512 << 10;
+
+/// What the files of one model share.
+struct Site {
+  explicit Site(const Service& service) : client(service) {}
+
+  Client client;
+  Cache cache;
+  std::atomic<bool> told_of_downloads = false;
+};
+
+/// Joins ranges that lie no more than `gap` apart, up to the best size for a request.
+std::vector<io::ByteRange> coalesce(std::vector<io::ByteRange> ranges, std::uint64_t gap) {
+  std::ranges::sort(ranges, {}, &io::ByteRange::offset);
+  std::vector<io::ByteRange> joined;
+  for (const io::ByteRange& range : ranges) {
+    if (range.size == 0) continue;
+    if (!joined.empty() && range.offset <= joined.back().end() + gap &&
+        range.end() - joined.back().offset <= best_request) {
+      joined.back().size = std::max(joined.back().size, range.end() - joined.back().offset);
+    } else {
+      joined.push_back(range);
+    }
+  }
+  return joined;
+}
+
+class Object final : public io::RemoteSource {
+ public:
+  Object(std::shared_ptr<Site> site, Location location)
+      : site_(std::move(site)),
+        location_(std::move(location)),
+        download_(site_->client, location_.url(), [this] { tell_of_download(); }),
+        cached_{.size = download_.size(),
+                .fetch = [this](auto offset, auto out) { fetch(offset, out); }} {
+    const SourcePtr first = download_.take_first();
+    if (first->size() == download_.size()) {
+      whole_ = first;
+    } else if (first->size() != 0) {
+      site_->cache.add(cached_, io::fetch(*first, 0, first->size()));
+    } else {
+      fail(ErrorKind::io, "the server sent no bytes");
+    }
+  }
+
+  std::uint64_t size() const override { return download_.size(); }
+  std::string name() const override { return location_.name; }
+  std::optional<Buffer> view() const override { return whole_ ? whole_->view() : std::nullopt; }
+  Access access() const override { return {.granularity = whole_ ? 1 : best_request}; }
+  io::Resolver folder() const override;
+
+  void expect(std::vector<io::ByteRange> ranges) const override {
+    if (whole_) return;
+    ranges = coalesce(std::move(ranges), 4096);
+    std::uint64_t total = 0;
+    std::erase_if(ranges, [&](const io::ByteRange& range) {
+      return (total += range.size) > Cache::capacity / 2;
+    });
+    io::Job::wait_for_all(ranges.size(), [&](std::size_t i) {
+      site_->cache.read(cached_, ranges[i].offset, io::allocate(ranges[i].size).bytes(), false);
+    });
+  }
+
+ private:
+  void tell_of_download() const {
+    if (site_->told_of_downloads.exchange(true)) return;
+    io::Job::warn(location_.name + ": the server ignores ranges, so each file is downloaded whole");
+  }
+
+  void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
+    if (whole_) return whole_->read(offset, out);
+    if (out.size() >= least_uncached) return fetch(offset, out);
+    site_->cache.read(cached_, offset, out, true);
+  }
+
+  void do_read_batch(std::span<const Request> requests) const override {
+    if (whole_ || requests.size() == 1) return RemoteSource::do_read_batch(requests);
+    std::vector<Request> sorted(requests.begin(), requests.end());
+    std::ranges::sort(sorted, {}, &Request::offset);
+    std::vector<io::ByteRange> ranges;
+    ranges.reserve(sorted.size());
+    for (const Request& request : sorted) ranges.push_back({request.offset, request.out.size()});
+    ranges = coalesce(std::move(ranges), 64 << 10);
+
+    // The requests that each range serves.
+    std::vector<std::vector<Request>> served(ranges.size());
+    std::size_t range = 0;
+    for (const Request& request : sorted) {
+      if (request.out.empty()) continue;
+      while (request.offset + request.out.size() > ranges[range].end()) ++range;
+      served[range].push_back(request);
+    }
+    io::Job::wait_for_all(ranges.size(), [&](std::size_t i) {
+      if (served[i].size() == 1)
+        return in_file(name(), [&] { fetch(served[i][0].offset, served[i][0].out); });
+      const io::Block block = io::allocate(ranges[i].size);
+      in_file(name(), [&] { fetch(ranges[i].offset, block.bytes()); });
+      for (const auto& [offset, out] : served[i])
+        std::memcpy(out.data(), block.data.get() + (offset - ranges[i].offset), out.size());
+    });
+  }
+
+  /// While few connections are busy, a long read is shared among several.
+  void fetch(std::uint64_t offset, std::span<std::byte> out) const {
+    io::Job::wait_for_network();
+    const bool is_alone = site_->client.busy() < 4;
+    const std::uint64_t count =
+        std::max<std::uint64_t>(1, out.size() / (is_alone ? least_split : best_request));
+    const std::uint64_t step = std::min(ceil_div(out.size(), count), 2 * best_request);
+    io::Job::wait_for_all(ceil_div(out.size(), step), [&](std::size_t i) {
+      download_.read(offset + i * step,
+                     out.subspan(i * step, std::min(step, out.size() - i * step)));
+    });
+  }
+
+  std::shared_ptr<Site> site_;
+  Location location_;
+  mutable Download download_;
+  mutable Cache::File cached_;
+  SourcePtr whole_;
+};
+
+SourcePtr open_at(const std::shared_ptr<Site>& site, const Location& location) {
+  return in_file(location.name, [&] { return std::make_shared<Object>(site, location); });
+}
+
+class Folder final : public io::Folder {
+ public:
+  Folder(std::shared_ptr<Site> site, Location location)
+      : site_(std::move(site)), location_(std::move(location)) {}
+
+  SourcePtr open(const std::string& name) const override {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (auto early = opened_.extract(name)) return early.mapped();
+    }
+    return open_at(site_, location_.child(std::filesystem::path(name).lexically_normal().native()));
+  }
+
+  bool holds(const std::string& name) const override {
+    if (const auto& names = listing(); names && name.find('/') == std::string::npos)
+      return std::ranges::binary_search(*names, name);
+    try {
+      open_early(name);
+      return true;
+    } catch (const Forbidden& error) {
+      const std::scoped_lock lock(mutex_);
+      refusal_ = error.message();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::file_not_found) throw;
+    }
+    return false;
+  }
+
+  void expect(std::span<const std::string> names) const override {
+    io::Job::wait_for_all(names.size(), [&](std::size_t i) { open_early(names[i]); });
+  }
+
+  std::vector<std::string> list(bool recursive) const override {
+    if (const auto& names = listing(); names && !recursive) return *names;
+    return in_file(location_.name, [&] {
+      auto names = list_files(site_->client, location_, recursive);
+      const std::scoped_lock lock(mutex_);
+      if (names.empty() && !refusal_.empty()) throw Forbidden(refusal_);
+      return names;
+    });
+  }
+
+  ByteSource::Access access() const override { return {.granularity = best_request}; }
+
+ private:
+  /// One request in place of one for each name; nothing where the server does not offer it.
+  const std::optional<std::vector<std::string>>& listing() const {
+    const std::scoped_lock lock(mutex_);
+    if (location_.service.kind == Service::Kind::web || std::exchange(has_listed_, true))
+      return listing_;
+    try {
+      listing_ = list_files(site_->client, location_, false);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::cancelled) throw;
+    }
+    return listing_;
+  }
+
+  void open_early(const std::string& name) const {
+    SourcePtr source = open(name);
+    const std::scoped_lock lock(mutex_);
+    opened_[name] = std::move(source);
+  }
+
+  std::shared_ptr<Site> site_;
+  Location location_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, SourcePtr> opened_;
+  mutable bool has_listed_ = false;
+  mutable std::optional<std::vector<std::string>> listing_;
+  /// Why a name could not be tried, which tells more than an empty listing does.
+  mutable std::string refusal_;
+};
+
+io::Resolver Object::folder() const {
+  return io::Resolver(std::make_shared<Folder>(site_, location_.parent()));
+}
+
+}  // namespace
+
+SourcePtr open_file(const Location& location) {
+  return open_at(std::make_shared<Site>(location.service), location);
+}
+
+io::Resolver open_folder(const Location& location) {
+  return io::Resolver(
+      std::make_shared<Folder>(std::make_shared<Site>(location.service), location.as_folder()));
+}
+
+}  // namespace tenfold::http

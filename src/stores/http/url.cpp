@@ -1,0 +1,67 @@
+#include "stores/http/url.h"
+
+#include <memory>
+#include <new>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "stores/http/curl.h"
+
+namespace tenfold::http {
+namespace {
+
+using Text = std::unique_ptr<char, decltype(Curl::free)>;
+
+}  // namespace
+
+Url::Url(const std::string& text) {
+  const std::unique_ptr<CURLU, decltype(Curl::url_cleanup)> url(curl().url(), curl().url_cleanup);
+  if (!url) throw std::bad_alloc();
+  if (const auto code = curl().url_set(url.get(), CURLUPART_URL, text.c_str(), CURLU_ALLOW_SPACE);
+      code != CURLUE_OK) {
+    fail(ErrorKind::invalid_argument, "the URL is malformed: {}", curl().url_strerror(code));
+  }
+  const auto part = [&](CURLUPart which, std::string_view prefix, unsigned flags = 0) {
+    char* found = nullptr;
+    curl().url_get(url.get(), which, &found, flags);
+    const Text owner(found, curl().free);
+    return found != nullptr ? fmt::format("{}{}", prefix, found) : "";
+  };
+  const std::string scheme = part(CURLUPART_SCHEME, "");
+  if (scheme != "http" && scheme != "https")
+    fail(ErrorKind::invalid_argument, "the URL starts with {}, not http or https", quote(scheme));
+  origin = scheme + lowercase(part(CURLUPART_HOST, "://")) +
+           part(CURLUPART_PORT, ":", CURLU_NO_DEFAULT_PORT);
+  login = part(CURLUPART_USER, "", CURLU_URLDECODE);
+  if (!login.empty()) login += ':' + part(CURLUPART_PASSWORD, "", CURLU_URLDECODE);
+  path = part(CURLUPART_PATH, "", CURLU_URLENCODE);
+  query = part(CURLUPART_QUERY, "?", CURLU_URLENCODE);
+}
+
+std::string escape(std::string_view text) {
+  if (text.empty()) return {};
+  const Text escaped(curl().easy_escape(nullptr, text.data(), static_cast<int>(text.size())),
+                     curl().free);
+  if (!escaped) fail(ErrorKind::invalid_argument, "the name {} is too long for a URL", quote(text));
+  return escaped.get();
+}
+
+std::string escape_path(std::string_view path) {
+  std::string escaped;
+  for (auto slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
+    escaped += escape(path.substr(0, slash)) + '/';
+    path.remove_prefix(slash + 1);
+  }
+  return escaped + escape(path);
+}
+
+std::string unescape(std::string_view text) {
+  if (text.empty()) return {};
+  int size = 0;
+  const Text plain(curl().easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size),
+                   curl().free);
+  if (!plain) throw std::bad_alloc();
+  return {plain.get(), static_cast<std::size_t>(size)};
+}
+
+}  // namespace tenfold::http

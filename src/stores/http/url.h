@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tenfold::http {
+
+/// An http or https URL, taken apart. The parts stay percent-encoded.
+struct Url {
+  /// Throws if it is not one. The message does not repeat it, since it may hold a password.
+  explicit Url(const std::string& text);
+
+  /// The scheme, host and port: what credentials belong to.
+  std::string origin;
+  /// "user:password", decoded; or empty.
+  std::string login;
+  /// Starts with "/".
+  std::string path;
+  /// With its "?"; or empty.
+  std::string query;
+
+  bool is_secure() const { return origin.starts_with("https:"); }
+};
+
+/// Percent-encodes all but letters, digits and "-._~".
+std::string escape(std::string_view text);
+/// The same, but "/" stays.
+std::string escape_path(std::string_view path);
+std::string unescape(std::string_view text);
+
+}  // namespace tenfold::http

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <tenfold/export.h>
+#include <tenfold/remedy.h>
 
 #include <cstdint>
 #include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenfold {
 
@@ -45,6 +47,13 @@ class TENFOLD_API Error : public std::exception {
   Error& in_file(std::string_view file);
   Error& in_tensor(std::string_view tensor);
 
+  /// The options that the message suggests, in its order.
+  const std::vector<Remedy>& remedies() const noexcept { return remedies_; }
+  /// Adds `advice` to the message. Each remedy takes the place of one "{}" in it.
+  Error& suggest(std::string_view advice, const std::vector<Remedy>& remedies);
+  /// Spells the remedies in the message another way.
+  Error& reword(const Wording& wording);
+
  private:
   void compose();
 
@@ -54,6 +63,9 @@ class TENFOLD_API Error : public std::exception {
   std::optional<std::string> tensor_;
   std::optional<std::uint64_t> offset_;
   std::string what_;
+  std::vector<Remedy> remedies_;
+  /// The message's text before, between and after the remedies.
+  std::vector<std::string> texts_;
 };
 
 enum class CastReason : std::uint8_t { out_of_range, non_integral, inexact };

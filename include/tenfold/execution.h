@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tenfold/remedy.h>
+
 #include <cstdint>
 #include <functional>
 #include <string_view>
@@ -17,6 +19,8 @@ struct Execution {
   std::function<bool()> cancelled{};
   /// Given one printable line for each thing that is left out or changed.
   std::function<void(std::string_view message)> warn{};
+  /// Spells the remedies in warnings, and in the problems that `verify` reports.
+  Wording wording{};
 };
 
 }  // namespace tenfold

@@ -13,6 +13,7 @@
 #include <tenfold/load.h>
 #include <tenfold/merge.h>
 #include <tenfold/open.h>
+#include <tenfold/remedy.h>
 #include <tenfold/save.h>
 #include <tenfold/shape.h>
 #include <tenfold/show.h>

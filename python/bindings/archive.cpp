@@ -75,6 +75,17 @@ nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
   return nb::make_tuple(result, others);
 }
 
+/// Reads tensors that `distributed.Reader` has cast. Its keyword for the casting is `cast`.
+nb::tuple load_for_reader(const Archive& archive, unsigned threads,
+                          const nb::callable& dtype_of) try {
+  return load_numbers(archive, {.memory = Memory::owned, .execution = python_execution(threads)},
+                      dtype_of);
+} catch (CastError& error) {
+  raise_in_python(error.reword(
+      [](const Remedy& remedy) { return as_keyword({"cast", remedy.value}) + " to the Reader"; }));
+  throw nb::python_error();
+}
+
 /// Takes pairs of a name and a value. `to_handle` is for the values that are not plain arrays.
 void add_all(Archive& archive, nb::handle pairs, const nb::callable& to_handle) {
   for (const nb::handle pair : pairs) {
@@ -207,6 +218,7 @@ void bind_archive(nb::module_& module) {
                                 dtype_of);
           },
           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def("load_for_reader", load_for_reader)
       .def("verify", [](const Archive& self, unsigned threads) {
         const Execution execution = python_execution(threads);
         return to_python(released([&] { return verify(self, execution); }));

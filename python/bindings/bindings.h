@@ -32,6 +32,11 @@ nb::tuple to_tuple(const Shape& shape);
 nb::dict to_dict(const Attributes& attributes);
 Attributes from_dict(const nb::dict& attributes);
 
+/// Sets Python's current exception to the one that stands for the error.
+void raise_in_python(const Error& error);
+/// A remedy as a keyword argument, such as `cast="saturate"`.
+std::string as_keyword(const Remedy& remedy);
+
 /// Hooks that let Ctrl-C through and turn warnings into Python's. They take the GIL themselves.
 Execution python_execution(unsigned threads = 0, bool quiet = false);
 

@@ -5,8 +5,6 @@
 #include "bindings.h"
 
 namespace tenfold::python {
-namespace {
-
 void raise_in_python(const Error& error) {
   const auto* cast = dynamic_cast<const CastError*>(&error);
   const auto& tensor = error.tensor();
@@ -25,21 +23,24 @@ void raise_in_python(const Error& error) {
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 
-}  // namespace
+std::string as_keyword(const Remedy& remedy) {
+  if (remedy.value.empty()) return remedy.option + "=...";
+  return remedy.option + (remedy.value == "true" ? "=True" : "=\"" + remedy.value + '"');
+}
 
 void bind_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
-    } catch (const Error& error) {
-      raise_in_python(error);
+    } catch (Error& error) {
+      raise_in_python(error.reword(as_keyword));
     }
   });
 }
 
 Execution python_execution(unsigned threads, bool quiet) {
   using Clock = std::chrono::steady_clock;
-  Execution execution{.threads = threads};
+  Execution execution{.threads = threads, .wording = as_keyword};
   execution.cancelled = [last = Clock::now()]() mutable {
     // Taking the GIL can mean waiting for another thread's turn to end, so it is done rarely.
     if (Clock::now() - last < std::chrono::milliseconds(50)) return false;

@@ -106,6 +106,9 @@ class Archive:
     def load(
         self, sharing: Sharing, dtype: str | None, casting: str, threads: int, dtype_of: _DTypeOf, /
     ) -> tuple[dict[str, Any], list[str]]: ...
+    def load_for_reader(
+        self, threads: int, dtype_of: _DTypeOf, /
+    ) -> tuple[dict[str, Any], list[str]]: ...
     def verify(self, threads: int, /) -> _Found: ...
 
 class Writer:

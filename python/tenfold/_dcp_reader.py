@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import math
 import os
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from ._archive import Source
 from ._dcp_checkpoint import Checkpoint, is_in_pairs
 from ._dcp_folder import name_of_box
 from ._dtypes import dtype_name, numpy_dtype
-from ._errors import ArgumentError, CastError, about_tensor
+from ._errors import ArgumentError, about_tensor
 from ._tensor import Casting, Tensor
 
 # How much is read at once, which is all the memory that a load needs besides its destination.
@@ -106,11 +105,7 @@ class Reader(dcp.StorageReader):  # type: ignore[misc]
             name = name_of_box(copy.name, copy.start, copy.target.shape)
             tensor = copy.source().astype(dtype_name(copy.target.dtype), self._cast)
             batch.add(f"{name} #{number}" if batch.contains(name) else name, tensor._handle)
-        try:
-            arrays, _ = batch.load(_core.Sharing.OWNED, None, "exact", self._threads, numpy_dtype)
-        except CastError as error:
-            error.args = (re.sub(r"--cast (\w+)", r'cast="\1" to the Reader', str(error)),)
-            raise
+        arrays, _ = batch.load_for_reader(self._threads, numpy_dtype)
         for copy, array in zip(copies, arrays.values(), strict=True):
             copy.target.copy_(_export.to_torch(array, None))
 

@@ -90,7 +90,7 @@ def _take_apart(
     if flat.classes:
         loss = f"only plain data is kept of these Python objects: {', '.join(sorted(flat.classes))}"
         if options.get("strict"):
-            raise LossError(f"{loss}; without strict this is a warning")
+            raise LossError(f"{loss}; without strict=True this is a warning")
         if not options.get("quiet"):
             warn(loss)
     # torch's writer would name the objects again, and has no use for their classes.

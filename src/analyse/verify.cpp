@@ -37,8 +37,9 @@ bool is_damage(const Error& error) {
   return error.kind() == ErrorKind::invalid_file || error.kind() == ErrorKind::file_not_found;
 }
 
-Verification::Problem problem_of(const Error& error, std::optional<std::string> tensor,
-                                 bool name_file) {
+Verification::Problem problem_of(Error error, std::optional<std::string> tensor, bool name_file,
+                                 const Execution& execution) {
+  error.reword(execution.wording);
   return {std::move(tensor), name_file && !error.file().empty()
                                  ? printable(error.file()) + ": " + error.message()
                                  : error.message()};
@@ -81,8 +82,8 @@ Verification verify(const Archive& archive, const Execution& execution) {
   const auto note = [&](const std::optional<Error>& error,
                         const std::optional<std::string>& tensor) {
     if (error && is_damage(*error))
-      result.problems.push_back(
-          problem_of(*error, tensor, !tensor || error->kind() == ErrorKind::file_not_found));
+      result.problems.push_back(problem_of(
+          *error, tensor, !tensor || error->kind() == ErrorKind::file_not_found, execution));
     if (error && !is_damage(*error)) warn(execution, error->what());
   };
   // A fault in a file that holds tensors is theirs.
@@ -113,7 +114,7 @@ Verification verify(const std::filesystem::path& path, const OpenOptions& option
   } catch (const Error& error) {
     const bool is_target = error.file() == display_name(path);
     if (!is_damage(error) || (is_target && error.kind() == ErrorKind::file_not_found)) throw;
-    return {.problems = {problem_of(error, error.tensor(), !is_target)}};
+    return {.problems = {problem_of(error, error.tensor(), !is_target, options.execution)}};
   }
   return verify(archive, options.execution);
 }

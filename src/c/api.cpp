@@ -32,8 +32,15 @@ struct LastError {
 
 thread_local LastError last;
 
+/// Of the options that errors suggest, only this one has another name in C.
+std::string as_field(const tenfold::Remedy& remedy) {
+  if (remedy.option == "force") return "keep_existing=0";
+  return remedy.option + '=' + (remedy.value.empty() ? "..." : remedy.value);
+}
+
 tenfold_status record(const Error& error) {
   last.error = error;
+  last.error->reword(as_field);
   last.message = last.error->what();
   // The statuses follow the kinds, after TENFOLD_OK.
   static_assert(static_cast<int>(ErrorKind::cancelled) + 1 == TENFOLD_CANCELLED);

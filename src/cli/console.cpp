@@ -5,6 +5,7 @@
 #include <tenfold/text.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -15,6 +16,13 @@ namespace {
 
 std::atomic<int> deferred_signal = 0;
 
+/// As in "--cast saturate".
+std::string as_flag(const Remedy& remedy) {
+  std::string flag = "--" + remedy.option;
+  std::ranges::replace(flag, '_', '-');
+  return remedy.value.empty() || remedy.value == "true" ? flag : flag + ' ' + remedy.value;
+}
+
 }  // namespace
 
 Console::Console(bool quiet)
@@ -24,7 +32,8 @@ Execution Console::execution(unsigned threads) {
   return {.threads = threads,
           .progress = [this](std::uint64_t done, std::uint64_t total) { progress(done, total); },
           .cancelled = [] { return deferred_signal != 0; },
-          .warn = [this](std::string_view message) { warning(message); }};
+          .warn = [this](std::string_view message) { warning(message); },
+          .wording = as_flag};
 }
 
 void Console::result(std::string_view text) {
@@ -45,6 +54,8 @@ void Console::error(std::string_view message) {
   clear_progress();
   fmt::print(stderr, "tenfold: {}\n", printable(message));
 }
+
+void Console::error(Error failure) { error(failure.reword(as_flag).what()); }
 
 void Console::progress(std::uint64_t done, std::uint64_t total) {
   if (!shows_progress_ || total == 0) return;

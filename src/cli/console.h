@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tenfold/error.h>
 #include <tenfold/execution.h>
 
 #include <chrono>
@@ -22,6 +23,8 @@ class Console {
   void success(std::string_view text);
   void warning(std::string_view message);
   void error(std::string_view message);
+  /// The same, with the remedies as flags.
+  void error(Error failure);
 
  private:
   using Clock = std::chrono::steady_clock;

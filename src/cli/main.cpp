@@ -247,6 +247,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if
   int status = static_cast<int>(Exit::failed);
   try {
     status = command_line.run(argc, argv);
+  } catch (const tenfold::Error& error) {
+    command_line.console().error(error);
   } catch (const std::bad_alloc&) {
     command_line.console().error("out of memory");
   } catch (const std::exception& error) {

@@ -8,6 +8,11 @@
 
 namespace tenfold {
 
+std::string spell(const Remedy& remedy, const Wording& wording) {
+  if (wording) return wording(remedy);
+  return fmt::format("{}={}", remedy.option, remedy.value.empty() ? "..." : remedy.value);
+}
+
 std::string_view to_string(ErrorKind kind) {
   static constexpr std::array names{"invalid_argument",
                                     "file_not_found",
@@ -31,6 +36,7 @@ std::string_view to_string(CastReason reason) {
 Error::Error(ErrorKind kind, std::string message, std::optional<std::uint64_t> offset)
     : kind_(kind), message_(std::move(message)), offset_(offset) {
   message_ = printable(message_);
+  texts_ = {message_};
   compose();
 }
 
@@ -42,6 +48,26 @@ Error& Error::in_file(std::string_view file) {
 
 Error& Error::in_tensor(std::string_view tensor) {
   if (!tensor_) tensor_ = tensor;
+  compose();
+  return *this;
+}
+
+Error& Error::suggest(std::string_view advice, const std::vector<Remedy>& remedies) {
+  for (const Remedy& remedy : remedies) {
+    const std::size_t place = advice.find("{}");
+    texts_.back() += printable(advice.substr(0, place));
+    texts_.emplace_back();
+    remedies_.push_back(remedy);
+    advice = place == std::string_view::npos ? "" : advice.substr(place + 2);
+  }
+  texts_.back() += printable(advice);
+  return reword({});
+}
+
+Error& Error::reword(const Wording& wording) {
+  message_ = texts_[0];
+  for (std::size_t i = 0; i < remedies_.size(); ++i)
+    message_ += printable(spell(remedies_[i], wording)) + texts_[i + 1];
   compose();
   return *this;
 }
@@ -62,6 +88,11 @@ void reject_truncated(std::uint64_t size, std::uint64_t expected) {
                           "incomplete download?",
                           format_size(expected - size), size, expected),
               size);
+}
+
+void fail_strict(std::string loss) {
+  throw Error(ErrorKind::loss, std::move(loss))
+      .suggest("; without {} this is a warning", {{"strict", "true"}});
 }
 
 void warn(const Execution& execution, std::string_view message) {

@@ -61,7 +61,7 @@ void InputFile::require_holdable(std::uint64_t elements) const {
 }
 
 void InputFile::warn(std::string_view message) const {
-  if (options_.strict) fail(ErrorKind::loss, "{}. Without --strict this is a warning", message);
+  if (options_.strict) fail_strict(std::string(message));
   const std::string name = source_->name();
   tenfold::warn(options_.execution,
                 name.empty() ? std::string(message) : fmt::format("{}: {}", name, message));
@@ -75,13 +75,12 @@ std::uint64_t FilePlan::total_work() const {
 
 Objection objection_to_type(const Tensor& tensor) {
   if (is_meta(tensor)) return {"a tensor from torch's meta device, which has no data"};
-  if (!is_dense(tensor)) {
-    return {fmt::format("the layout {}", quote(tensor.layout())), is_sparse(tensor) ? "--densify"
-                                                                  : is_quantized(tensor)
-                                                                      ? "--dequantize"
-                                                                      : ""};
-  }
-  return {describe_type(tensor.parts()[0]), is_floating(tensor.dtype()) ? "--dtype float32" : ""};
+  Objection objection{is_dense(tensor) ? describe_type(tensor.parts()[0])
+                                       : "the layout " + quote(tensor.layout())};
+  if (is_sparse(tensor)) objection.remedy = {"densify", "true"};
+  if (is_quantized(tensor)) objection.remedy = {"dequantize", "true"};
+  if (is_dense(tensor) && is_floating(tensor.dtype())) objection.remedy = {"dtype", "float32"};
+  return objection;
 }
 
 std::vector<std::pair<std::string, std::string>> metadata_as_text(

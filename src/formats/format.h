@@ -101,8 +101,8 @@ struct FilePlan {
 struct Objection {
   /// Follows "cannot hold". Tensors with the same objection are listed together.
   std::string what;
-  /// A flag that would help, besides --exclude.
-  std::string remedy{};
+  /// An option that would help, besides leaving the tensor out.
+  std::optional<Remedy> remedy{};
 };
 
 enum class Sharding : std::uint8_t {

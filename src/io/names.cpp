@@ -29,7 +29,8 @@ void remove_file(const fs::path& path) {
 }
 
 void fail_exists(const fs::path& path) {
-  throw Error(ErrorKind::file_exists, "it exists already; pass --force to replace it")
+  throw Error(ErrorKind::file_exists, "it exists already")
+      .suggest("; pass {} to replace it", {{"force", "true"}})
       .in_file(path.native());
 }
 

@@ -45,8 +45,8 @@ std::shared_ptr<const FixedStrings> FixedStrings::encode(
   std::size_t most_characters = 1;
   strings->for_each([&](const std::string& text) {
     if (text.ends_with('\0')) {
-      fail(ErrorKind::loss,
-           "NumPy would drop the NUL at the end of {}; write .zt, or pass --exclude", quote(text));
+      throw make_error(ErrorKind::loss, "NumPy would drop the NUL at the end of {}", quote(text))
+          .suggest("; write .zt, or pass {}", {{"exclude"}});
     }
     most_bytes = std::max(most_bytes, text.size());
     const auto wide = binary ? std::nullopt : to_utf32(text);

@@ -67,8 +67,8 @@ class Fitter {
       const auto [dict, key] = home_of(name);
       if (dict == nullptr) return std::nullopt;
       if (taken_.contains(name))
-        throw Error(ErrorKind::loss,
-                    "the checkpoint has another value under this name; pass --rename")
+        throw Error(ErrorKind::loss, "the checkpoint has another value under this name")
+            .suggest("; pass {}", {{"rename"}})
             .in_tensor(name);
       has_bearing_ |= key != name;
       additions[dict].insert(additions[dict].end(),
@@ -223,8 +223,12 @@ Value to_value(const Node& tree) {
 Node parse_tree(const Value& text) try {
   return from_value(codecs::parse_json(text.as_string(), deepest));
 } catch (const Error& error) {
-  reject("the metadata {} is damaged: {}. Pass --meta {}= to drop it", tree_key, error.message(),
-         tree_key);
+  reject_tree(error.message());
+}
+
+void reject_tree(std::string_view fault) {
+  throw make_error(ErrorKind::invalid_file, "the metadata {} is damaged: {}", tree_key, fault)
+      .suggest(". Pass {} to drop it", {{"meta", fmt::format("{}=", tree_key)}});
 }
 
 void join_trees(Node& first, Node second, const Clash& clash, const std::string& path) {

@@ -73,6 +73,8 @@ Value to_value(const Node& tree);
 
 /// From the value of `tree_key`.
 Node parse_tree(const Value& text);
+/// Throws that the tree is damaged, and how to do without it.
+[[noreturn]] void reject_tree(std::string_view fault);
 
 /// Joins dicts. `clash` is told where two other values meet and differ, and the first stays unless
 /// it changes that.

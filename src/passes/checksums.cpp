@@ -32,14 +32,23 @@ Tensor with_source(const Tensor& tensor, SourcePtr source) {
 class Recorded final : public io::Adapter {
  public:
   Recorded(const SourcePtr& stored, std::string digest)
-      : Adapter(codecs::with_checksum(
-            stored, codecs::Algorithm::xxh3, std::move(digest),
-            fmt::format(
-                "the metadata (which `convert --meta {}=` ignores, if the edit was yours) records",
-                checksums_key))),
+      : Adapter(codecs::with_checksum(stored, codecs::Algorithm::xxh3, std::move(digest),
+                                      "the metadata records")),
         stored_(stored) {}
 
   const SourcePtr& stored() const { return stored_; }
+
+  void check() const override {
+    stored_->check();
+    try {
+      inner()->check();
+    } catch (Error& error) {
+      if (error.kind() == ErrorKind::invalid_file)
+        error.suggest("; if the edit was yours, convert it with {}",
+                      {{"meta", fmt::format("{}=", checksums_key)}});
+      throw;
+    }
+  }
 
  private:
   /// Scattered reads are those of a slice. They add nothing to the digest, and stay one batch.

@@ -26,10 +26,9 @@ void add_source(Archive& merged, const Archive& source, std::size_t number,
   }
   for (const auto& [name, tensor] : source) {
     if (merged.contains(name)) {
-      throw Error(ErrorKind::invalid_argument,
-                  fmt::format("source {} has this name, and so has an earlier one; pass --exclude, "
-                              "or rename it first",
-                              number))
+      throw make_error(ErrorKind::invalid_argument,
+                       "source {} has this name, and so has an earlier one", number)
+          .suggest("; pass {}, or rename it first", {{"exclude"}})
           .in_tensor(name);
     }
     merged.add(name, tensor);
@@ -68,7 +67,7 @@ Archive merge(std::vector<Archive> sources, const MergeOptions& options) {
   for (std::size_t i = 1; i < sources.size(); ++i) add_source(merged, sources[i], i + 1, losses);
   if (sources.size() > 1) set_format(merged, "");
   for (const std::string& loss : losses) {
-    if (options.strict) fail(ErrorKind::loss, "{}. Without --strict this is a warning", loss);
+    if (options.strict) fail_strict(loss);
     warn(options.execution, loss);
   }
   const bool guesses_types =

@@ -88,7 +88,9 @@ void warn_of_unquantized(const Archive& before, const Archive& after, const Save
   for (const auto& [name, tensor] : after) {
     if (block_type_of(tensor.layout()) == &type) continue;
     const Tensor& given = before.at(name);
-    left[is_quantized(tensor) ? "are quantized already (pass --dequantize too)"
+    left[is_quantized(tensor)
+             ? fmt::format("are quantized already (pass {} too)",
+                           spell({"dequantize", "true"}, options.execution.wording))
          : !is_dense(tensor) || !is_floating(given.dtype()) ? "are not dense real floats"
          : tensor.shape().size() < 2
              ? "have fewer than two axes"
@@ -192,15 +194,18 @@ void raise_objections(const Archive& archive, const Format& format) {
     group->second.push_back(name);
   }
   if (groups.empty()) return;
-  std::vector<std::string> sentences;
-  sentences.reserve(groups.size());
+  Error error(ErrorKind::loss, "");
   for (const auto& [objection, names] : groups) {
-    sentences.push_back(fmt::format("{} cannot hold {}, as in {}; pass {}{}--exclude", format.id,
-                                    objection.what, quote_some(names), objection.remedy,
-                                    objection.remedy.empty() ? "" : " or "));
+    error.suggest(fmt::format("{}{} cannot hold {}, as in {}", error.message().empty() ? "" : ". ",
+                              format.id, objection.what, quote_some(names)),
+                  {});
+    if (objection.remedy) {
+      error.suggest("; pass {} or {}", {*objection.remedy, {"exclude"}});
+    } else {
+      error.suggest("; pass {}", {{"exclude"}});
+    }
   }
-  throw Error(ErrorKind::loss, fmt::to_string(fmt::join(sentences, ". ")))
-      .in_tensor(groups[0].second[0]);
+  throw Error(error.in_tensor(groups[0].second[0]));
 }
 
 Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& options,
@@ -254,10 +259,8 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
 
   for (std::string& loss : plan.summary.losses)
     loss = printable(fmt::format("{} cannot hold {}", format.id, loss));
-  if (options.strict && !plan.summary.losses.empty()) {
-    fail(ErrorKind::loss, "{}; without --strict this is a warning",
-         fmt::join(plan.summary.losses, ". "));
-  }
+  if (options.strict && !plan.summary.losses.empty())
+    fail_strict(fmt::to_string(fmt::join(plan.summary.losses, ". ")));
   if (!dry_run) passes::check_shared_checksums(archive, options.execution);
   return plan;
 }

@@ -26,8 +26,8 @@ using formats::Format;
 const Format& choose_format(const fs::path& model, const SaveOptions& options) {
   if (!options.format.empty()) return formats::by_id(options.format);
   if (const Format* format = formats::by_extension(model)) return *format;
-  fail(ErrorKind::invalid_argument,
-       "no format goes by this extension; pass --format with one of {}", formats::list_ids());
+  throw Error(ErrorKind::invalid_argument, "no format goes by this extension")
+      .suggest("; pass {} with one of " + formats::list_ids(), {{"format"}});
 }
 
 void check_options(const SaveOptions& options, const Target& target) {
@@ -65,7 +65,8 @@ void check_remote(const http::Location& location, const SaveOptions& options) {
   if (location.service.kind != http::Service::Kind::s3)
     fail(ErrorKind::invalid_argument, "of URLs, only s3:// can be written to");
   if (options.append || !options.base.empty())
-    fail(ErrorKind::invalid_argument, "--append and --base need a local target");
+    throw Error(ErrorKind::invalid_argument, "")
+        .suggest("{} and {} need a local target", {{"append", "true"}, {"base"}});
 }
 
 /// An index can name any file, so only those that are named as its own shards count.

@@ -16,14 +16,15 @@ namespace {
 /// Over unpacked elements.
 class CastSource final : public io::BlockMap {
  public:
-  CastSource(const SourcePtr& inner, DType from, DType to, Casting casting)
+  CastSource(const SourcePtr& inner, DType from, DType to, Casting casting, const char* option)
       : BlockMap(
             inner,
             fmt::format("cast {} {} {}", to_string(from), to_string(to), static_cast<int>(casting)),
             {item_size(from), item_size(to)}),
         from_(from),
         to_(to),
-        casting_(casting) {}
+        casting_(casting),
+        option_(option) {}
 
  private:
   void map(std::uint64_t first, std::span<const std::byte> in,
@@ -41,40 +42,51 @@ class CastSource final : public io::BlockMap {
     const char* fault = reason == CastReason::out_of_range   ? "is out of range for"
                         : reason == CastReason::non_integral ? "is not an integer, so it is not in"
                                                              : "has no exact value in";
-    const char* hint = passes(Casting::round)      ? "; pass --cast round to round it"
-                       : passes(Casting::saturate) ? "; pass --cast saturate to clamp it"
-                                                   : "";
-    throw CastError(
-        fmt::format("element {} ({}) {} {}{}", index, kernels::format_element(from_, element),
-                    fault, to_string(to_), hint),
-        index, reason);
+    CastError error(fmt::format("element {} ({}) {} {}", index,
+                                kernels::format_element(from_, element), fault, to_string(to_)),
+                    index, reason);
+    if (passes(Casting::round)) {
+      error.suggest("; pass {} to round it", {{option_, "round"}});
+    } else if (passes(Casting::saturate)) {
+      error.suggest("; pass {} to clamp it", {{option_, "saturate"}});
+    }
+    throw CastError(error);
   }
 
   DType from_;
   DType to_;
   Casting casting_;
+  const char* option_;
 };
+
+/// `option` is what the caller knows `casting` as, for the remedy in an error.
+Tensor cast(const Tensor& tensor, DType dtype, Casting casting, const char* option) {
+  if (is_nested(tensor))
+    return transforms::map_children(
+        tensor, [&](const Tensor& child) { return cast(child, dtype, casting, option); });
+  if (is_sparse(tensor) && is_numeric(tensor.dtype())) {
+    std::vector<Part> parts(tensor.parts().begin(), tensor.parts().end());
+    *std::ranges::find(parts, "values", &Part::name) = {
+        "values", dtype,
+        cast(tensor.part_values("values"), dtype, casting, option).parts()[0].source};
+    return {tensor.shape(), tensor.layout(), std::move(parts), tensor.attributes()};
+  }
+  const Part& part = dense_part(tensor, "cast");
+  if (dtype == part.dtype) return tensor;
+  if (!is_numeric(part.dtype) || !is_numeric(dtype)) {
+    fail(ErrorKind::unsupported, "cannot cast {} to {}", describe_type(part), to_string(dtype));
+  }
+  const auto values =
+      std::make_shared<CastSource>(transforms::unpack(part.source, part.dtype, tensor.size()),
+                                   part.dtype, dtype, casting, option);
+  return {tensor.shape(), Part{.dtype = dtype, .source = transforms::pack(values, dtype)},
+          tensor.attributes()};
+}
 
 }  // namespace
 
 Tensor Tensor::astype(DType dtype, Casting casting) const {
-  if (is_nested(*this))
-    return transforms::map_children(
-        *this, [&](const Tensor& child) { return child.astype(dtype, casting); });
-  if (is_sparse(*this) && is_numeric(this->dtype())) {
-    std::vector<Part> cast(parts().begin(), parts().end());
-    *std::ranges::find(cast, "values", &Part::name) = {
-        "values", dtype, part_values("values").astype(dtype, casting).parts()[0].source};
-    return {shape(), layout(), std::move(cast), attributes()};
-  }
-  const Part& part = dense_part(*this, "cast");
-  if (dtype == part.dtype) return *this;
-  if (!is_numeric(part.dtype) || !is_numeric(dtype)) {
-    fail(ErrorKind::unsupported, "cannot cast {} to {}", describe_type(part), to_string(dtype));
-  }
-  const auto cast = std::make_shared<CastSource>(
-      transforms::unpack(part.source, part.dtype, size()), part.dtype, dtype, casting);
-  return {shape(), Part{.dtype = dtype, .source = transforms::pack(cast, dtype)}, attributes()};
+  return cast(*this, dtype, casting, "casting");
 }
 
 Tensor transforms::cast_floating(const Tensor& tensor, std::optional<DType> dtype,
@@ -85,8 +97,9 @@ Tensor transforms::cast_floating(const Tensor& tensor, std::optional<DType> dtyp
   if (is_nested(tensor))
     return map_children(tensor,
                         [&](const Tensor& child) { return cast_floating(child, dtype, casting); });
-  return !is_quantized(tensor) && is_floating(tensor.dtype()) ? tensor.astype(*dtype, casting)
-                                                              : tensor;
+  return !is_quantized(tensor) && is_floating(tensor.dtype())
+             ? cast(tensor, *dtype, casting, "cast")
+             : tensor;
 }
 
 Tensor transforms::map_children(const Tensor& tensor,

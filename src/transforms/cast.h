@@ -7,7 +7,7 @@
 
 namespace tenfold::transforms {
 
-/// What `--dtype` means: casts a real floating tensor, and leaves every other as it is.
+/// What the option `dtype` means: casts a real floating tensor, and leaves every other as it is.
 Tensor cast_floating(const Tensor& tensor, std::optional<DType> dtype, Casting casting);
 
 /// A nested tensor with each child changed.

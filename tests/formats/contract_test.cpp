@@ -95,7 +95,7 @@ TEST_P(EveryFormat, KeepsEachDtypeOrRefusesItBeforeWriting) {
     const Tensor tensor = sample(row.dtype);
     fs::remove(path_);
     if (std::ranges::count(GetParam().lacks, row.dtype) != 0) {
-      EXPECT_FAILS(loss, "--exclude", round_trip(tensor));
+      EXPECT_FAILS(loss, "exclude=...", round_trip(tensor));
       EXPECT_THAT(folder_.list(), IsEmpty());
       continue;
     }
@@ -123,7 +123,7 @@ TEST_P(EveryFormat, KeepsNamesAndTiesOrRefusesSeveralTensors) {
   const Archive archive =
       archive_of({{"a.0/b", tied}, {"größe \"重\"\n", ramp<std::int8_t>({5})}, {"z", tied}});
   if (!GetParam().many_tensors) {
-    EXPECT_FAILS(loss, "--include", bytes(archive));
+    EXPECT_FAILS(loss, "include=...", bytes(archive));
     return;
   }
   const Archive back = open(bytes(archive));
@@ -143,7 +143,7 @@ TEST_P(EveryFormat, KeepsMetadataOrWarnsOnce) {
     EXPECT_EQ(std::ranges::count(back.metadata(), entry), GetParam().metadata ? 1 : 0);
   EXPECT_EQ(warnings.size(), GetParam().metadata ? 0 : 1);
   EXPECT_EQ(
-      bool(fails(ErrorKind::loss, "--strict", [&] { save(archive, path_, {.strict = true}); })),
+      bool(fails(ErrorKind::loss, "strict=true", [&] { save(archive, path_, {.strict = true}); })),
       !GetParam().metadata);
 }
 

@@ -102,7 +102,7 @@ TEST(FileSinks, ReplaceOnlyWhenAllowedAndNeverThroughALink) {
   const Folder folder;
   write_file(folder / "blob", "cached");
   fs::create_symlink("blob", folder / "link");
-  EXPECT_FAILS(file_exists, "--force", publish(folder / "link", "new", false));
+  EXPECT_FAILS(file_exists, "force=true", publish(folder / "link", "new", false));
   publish(folder / "link", "new");
   EXPECT_EQ(read_file(folder / "link"), "new");
   EXPECT_EQ(read_file(folder / "blob"), "cached");

@@ -49,7 +49,7 @@ TEST(Writers, TakeADeclaredTensorInChunks) {
 
 TEST(Writers, RefuseEarlyAndCarryOn) {
   const Folder folder;
-  EXPECT_FAILS(invalid_argument, "--format", Writer(folder / "m.unknown"));
+  EXPECT_FAILS(invalid_argument, "format=...", Writer(folder / "m.unknown"));
   Writer writer(folder / "m.npz");
   writer.add("w", ramp({1}));
   EXPECT_FAILS(invalid_argument, "twice", writer.add("w", ramp({1})));
@@ -58,7 +58,7 @@ TEST(Writers, RefuseEarlyAndCarryOn) {
   writer.add("v", ramp({2}));
   writer.commit();
   EXPECT_THAT(names_of(open(folder / "m.npz")), ElementsAre("w", "v"));
-  EXPECT_FAILS(file_exists, "--force", Writer(folder / "m.npz", {.force = false}));
+  EXPECT_FAILS(file_exists, "force=true", Writer(folder / "m.npz", {.force = false}));
 }
 
 }  // namespace

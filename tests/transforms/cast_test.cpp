@@ -90,7 +90,7 @@ TEST(Casts, TheFirstFaultIsFoundOnAnyThreadCount) {
 }
 
 TEST(Casts, TheMessageGivesTheValueAndTheRemedy) {
-  EXPECT_FAILS(cast, "element 1 (-3.4e+38) is out of range for float16; pass --cast saturate",
+  EXPECT_FAILS(cast, "element 1 (-3.4e+38) is out of range for float16; pass casting=saturate",
                bytes_of(of<float>({0, -3.4e38F}).astype(DType::float16, Casting::round)));
 }
 

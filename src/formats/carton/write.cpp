@@ -170,8 +170,8 @@ class Packer {
     const auto strings = tensor.strings();
     const Value data = Value::Array(strings.begin(), strings.end());
     if (!codecs::fits_toml(data))
-      fail(ErrorKind::loss,
-           "carton cannot hold strings that are not UTF-8; write .zt, or pass --exclude");
+      throw Error(ErrorKind::loss, "carton cannot hold strings that are not UTF-8")
+          .suggest("; write .zt, or pass {}", {{"exclude"}});
     return source_of(codecs::to_toml({{"data", data}}));
   }
 

@@ -29,9 +29,10 @@ bool is_big_endian(const Archive& archive, bool source_was) {
       needs.emplace(opaque->name.find(big_endian_mark) != std::string::npos, name);
   }
   if (needs.size() == 2)
-    fail(ErrorKind::loss,
-         "one GGUF cannot hold both the little-endian {} and the big-endian {}; pass --exclude",
-         quote(needs[false]), quote(needs[true]));
+    throw make_error(ErrorKind::loss,
+                     "one GGUF cannot hold both the little-endian {} and the big-endian {}",
+                     quote(needs[false]), quote(needs[true]))
+        .suggest("; pass {}", {{"exclude"}});
   return needs.empty() ? source_was : needs.begin()->first;
 }
 
@@ -46,9 +47,8 @@ std::optional<Value> as_alignment(const Value& value) {
 void require_known_sizes(const Archive& archive) {
   for (const auto& [name, tensor] : archive) {
     if (tensor.dtype() == DType::opaque)
-      throw Error(
-          ErrorKind::loss,
-          "its type is unknown, so the alignment cannot change; drop --align, or pass --exclude")
+      throw Error(ErrorKind::loss, "its type is unknown, so the alignment cannot change")
+          .suggest("; drop {}, or pass {}", {{"align"}, {"exclude"}})
           .in_tensor(name);
   }
 }

@@ -23,9 +23,9 @@ std::optional<Objection> npy_objection_to(std::string_view /*name*/, const Tenso
 FilePlan plan_npy(const Archive& archive, const OutputFile& file) {
   const SaveOptions& options = file.options;
   if (archive.size() != 1) {
-    fail(ErrorKind::loss,
-         "npy holds exactly one tensor, and there are {}; pick one with --include, or write .npz",
-         archive.size());
+    throw make_error(ErrorKind::loss, "npy holds exactly one tensor, and there are {}",
+                     archive.size())
+        .suggest("; pick one with {}, or write .npz", {{"include"}});
   }
   const Archive::Entry& entry = *archive.begin();
   const EncodedArray array = in_tensor(entry.name, [&] {

@@ -66,7 +66,7 @@ std::optional<Objection> npz_objection_to(std::string_view name, const Tensor& t
   if (!is_sparse(tensor)) return npy_objection_to(name, tensor);
   if (scipy_has(tensor.dtype())) return std::nullopt;
   return Objection{fmt::format("sparse {}, which SciPy lacks", to_string(tensor.dtype())),
-                   "--dtype float32"};
+                   Remedy{"dtype", "float32"}};
 }
 
 FilePlan plan_npz(const Archive& archive, const OutputFile& file) {
@@ -77,9 +77,8 @@ FilePlan plan_npz(const Archive& archive, const OutputFile& file) {
   const auto sparse = std::ranges::find_if(archive, is_sparse, &Archive::Entry::tensor);
   const bool as_scipy = sparse != archive.end();
   if (as_scipy && archive.size() > 1) {
-    throw Error(
-        ErrorKind::loss,
-        "an npz holds a sparse tensor only alone, as SciPy saves it; pass --densify or --include")
+    throw Error(ErrorKind::loss, "an npz holds a sparse tensor only alone, as SciPy saves it")
+        .suggest("; pass {} or {}", {{"densify", "true"}, {"include"}})
         .in_tensor(sparse->name);
   }
   FilePlan plan;

@@ -38,8 +38,9 @@ void add_initializer(Message& graph, const Archive::Entry& entry, TensorWriter& 
       graph.message(graph::sparse_initializer,
                     tensors.sparse(entry.name, entry.tensor, &entry.name));
     } else if (!type_code(entry.tensor.parts()[0])) {
-      fail(ErrorKind::loss, "{} can only stay where it was in its model; pass --exclude",
-           describe_type(entry.tensor.parts()[0]));
+      throw make_error(ErrorKind::loss, "{} can only stay where it was in its model",
+                       describe_type(entry.tensor.parts()[0]))
+          .suggest("; pass {}", {{"exclude"}});
     } else {
       graph.message(graph::initializer, tensors.dense(entry.name, entry.tensor, &entry.name, true));
     }

@@ -47,8 +47,8 @@ Message encode(const Archive& archive, bool as_tensor, TensorWriter& tensors,
   }
   if (archive.size() != 1 || !is_dense(archive.begin()->tensor) ||
       !type_code(archive.begin()->tensor.parts()[0])) {
-    fail(ErrorKind::loss,
-         "a .pb holds exactly one dense tensor; pick one with --include, or write .onnx");
+    throw Error(ErrorKind::loss, "a .pb holds exactly one dense tensor")
+        .suggest("; pick one with {}, or write .onnx", {{"include"}});
   }
   if (!archive.metadata().empty()) losses.emplace_back("metadata in a .pb");
   if (const auto* model = payload_as<Model>(archive);
@@ -130,9 +130,9 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   if (plan.work > largest_protobuf && !file.options.external_data.has_value())
     plan = plan_with(archive, file, true);
   if (plan.work > largest_protobuf) {
-    fail(ErrorKind::loss,
-         "the model would have {}, and a protobuf can have 2 GiB; pass --external-data",
-         format_size(plan.work));
+    throw make_error(ErrorKind::loss, "the model would have {}, and a protobuf can have 2 GiB",
+                     format_size(plan.work))
+        .suggest("; pass {}", {{"external_data", "true"}});
   }
   std::vector<std::string> annotated;
   for (const auto& [name, tensor] : archive) {

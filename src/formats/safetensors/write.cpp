@@ -41,7 +41,7 @@ std::optional<Objection> objection_to(std::string_view name, const Tensor& tenso
   if (bits_in_last_byte(tensor.dtype(), tensor.size()) != 0) {
     return Objection{
         fmt::format("{} elements that do not fill whole bytes", to_string(tensor.dtype())),
-        "--dtype float16"};
+        Remedy{"dtype", "float16"}};
   }
   if (name == metadata_key) return Objection{"a tensor under its reserved name"};
   if (!is_utf8(name)) return Objection{"names that are not UTF-8"};
@@ -83,10 +83,9 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   const std::uint64_t alignment = std::max(options.align, length_size);
   const std::uint64_t data_start = align_up(length_size + json.size(), alignment);
   if (data_start - length_size > longest_header) {
-    fail(ErrorKind::loss,
-         "the header would have {}, and safetensors allows 100 MB; pass --max-shard-size or write "
-         ".zt",
-         format_size(data_start));
+    throw make_error(ErrorKind::loss, "the header would have {}, and safetensors allows 100 MB",
+                     format_size(data_start))
+        .suggest("; pass {} or write .zt", {{"max_shard_size"}});
   }
   if (options.align != 0 &&
       std::ranges::any_of(begins, [&](auto begin) { return begin % options.align != 0; })) {

@@ -46,7 +46,7 @@ std::optional<Objection> objection_to(std::string_view name, const Tensor& tenso
     if (!holds(leaf)) return objection_to_type(is_sparse(leaf) ? leaf.part_values("values") : leaf);
     if (leaf.dtype() == DType::float4_e2m1fn &&
         (leaf.shape().empty() || leaf.shape().back() % 2 != 0))
-      return Objection{"float4_e2m1fn rows that are not whole pairs", "--dtype float16"};
+      return Objection{"float4_e2m1fn rows that are not whole pairs", Remedy{"dtype", "float16"}};
     const Tensor& first = leaves_of(tensor)[0];
     if (is_nested(tensor) && (!is_dense(leaf) || leaf.dtype() != first.dtype() ||
                               leaf.shape().size() != first.shape().size() ||

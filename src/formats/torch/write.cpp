@@ -111,9 +111,8 @@ class TreeWriter {
 /// In a pickle a tensor's place is its name, so a tree that was edited by hand could rename it.
 void require_names_as_places(const Node& node, const std::string& prefix) {
   if (node.is_tensor() && !prefix.empty() && node.text() + '.' != prefix) {
-    reject("the metadata {} is damaged: it has {} in the place of {}. Pass --meta {}= to drop it",
-           tree_key, quote(node.text()),
-           quote(std::string_view(prefix).substr(0, prefix.size() - 1)), tree_key);
+    reject_tree(fmt::format("it has {} in the place of {}", quote(node.text()),
+                            quote(std::string_view(prefix).substr(0, prefix.size() - 1))));
   }
   const bool is_wrapper = node.kind == Node::Kind::state || node.kind == Node::Kind::object;
   for (std::size_t i = node.is_dict() ? 1 : 0; i < node.items.size();

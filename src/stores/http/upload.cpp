@@ -99,7 +99,8 @@ void Upload::store(std::uint64_t offset, std::span<const std::byte> bytes) {
 
 void Upload::send_part(std::uint64_t number) {
   if (number >= most_parts)
-    throw Error(ErrorKind::limit, "it needs more parts than S3 allows; pass --max-shard-size")
+    throw Error(ErrorKind::limit, "it needs more parts than S3 allows")
+        .suggest("; pass {}", {{"max_shard_size"}})
         .in_file(location_.name);
   if (under_way_.size() == most_under_way) await_oldest();
   auto send = [this, number, part = std::move(unsent_.extract(number).mapped())] {

@@ -119,7 +119,7 @@ def test_what_numpy_saves_for_ml_dtypes_can_be_recovered():
 
 
 def test_a_type_that_numpy_cannot_name_is_refused():
-    with pytest.raises(tenfold.LossError, match='bfloat16, as in "a", "b"; pass --dtype float32'):
+    with pytest.raises(tenfold.LossError, match='bfloat16, as in "a", "b"; pass dtype="float32"'):
         tenfold.save(dict.fromkeys("ab", ramp(3, dtype="bfloat16")), "a.npz")
 
 

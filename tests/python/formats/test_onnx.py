@@ -211,7 +211,7 @@ def test_data_goes_outside_by_itself_past_two_gigabytes():
     tensors = {"w": np.broadcast_to(np.uint8(1), 2**31)}
     plan = tenfold.save(tensors, "m.onnx", dry_run=True)
     assert [file["path"] for file in plan["files"]] == ["m.onnx.data", "m.onnx"]
-    with pytest.raises(tenfold.LossError, match="--external-data"):
+    with pytest.raises(tenfold.LossError, match="external_data=True"):
         tenfold.save(tensors, "m.onnx", inline_data=True)
 
 

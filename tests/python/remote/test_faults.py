@@ -301,7 +301,7 @@ def test_with_only_the_right_to_write_the_server_is_asked_not_to_replace(server,
 
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
     server.fault = store
-    with pytest.raises(FileExistsError, match="pass --force"):
+    with pytest.raises(FileExistsError, match="pass force=True"):
         tenfold.save({"w": ramp(2)}, "s3://b/m.npz", force=False)
     assert server.requests[-1][0] == "DELETE"
 

@@ -55,8 +55,8 @@ Outline::Outline(const Archive& archive, AttributeWriter& attributes) : archive_
   for (const auto& [name, tensor] : archive) {
     if (group_positions_.contains(name)) {
       throw Error(ErrorKind::loss,
-                  "hdf5 cannot hold it, since other names make a group of its name; rename it or "
-                  "pass --exclude")
+                  "hdf5 cannot hold it, since other names make a group of its name")
+          .suggest("; rename it or pass {}", {{"exclude"}})
           .in_tensor(name);
     }
     names.insert(name);

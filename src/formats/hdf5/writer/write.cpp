@@ -40,10 +40,10 @@ struct PlannedStrings {
       GlobalHeapWriter writer(heap, emit_heap);
       strings_of(entry->tensor)->for_each([&](const std::string& text) {
         if (!GlobalHeapWriter::can_hold(text)) {
-          fail(ErrorKind::loss,
-               "HDF5's strings end at a NUL or at 4 GiB, which would cut {} short; write .zt, or "
-               "pass --exclude",
-               quote(text));
+          throw make_error(ErrorKind::loss,
+                           "HDF5's strings end at a NUL or at 4 GiB, which would cut {} short",
+                           quote(text))
+              .suggest("; write .zt, or pass {}", {{"exclude"}});
         }
         Record reference;
         writer.add(text, reference);

@@ -54,6 +54,9 @@ class TENFOLD_API ByteSource {
   /// The file that the bytes come from, for messages; may be empty.
   virtual std::string name() const { return {}; }
 
+  /// The sources that this one reads from; none if it stores its bytes itself.
+  virtual std::span<const std::shared_ptr<const ByteSource>> inputs() const { return {}; }
+
   // The library's own: the type is not defined for programs.
   struct Identity;
   virtual Identity identity() const;

@@ -30,8 +30,6 @@ class MemorySource final : public ByteSource {
 
 ByteSource::~ByteSource() = default;
 
-ByteSource::Identity ByteSource::identity() const { return {.origin = this}; }
-
 void ByteSource::read(std::uint64_t offset, std::span<std::byte> out) const {
   require_fits(offset, out.size(), size());
   if (out.empty()) return;

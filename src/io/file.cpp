@@ -54,8 +54,7 @@ File::File(Descriptor descriptor, std::filesystem::path name)
 }
 
 const File* File::holding(const Identity& identity) {
-  return identity.steps.empty() && identity.origin != nullptr &&
-                 typeid(*identity.origin) == typeid(File)
+  return identity.origin != nullptr && typeid(*identity.origin) == typeid(File)
              ? static_cast<const File*>(identity.origin)
              : nullptr;
 }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
-#include <numeric>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/checked.h"
@@ -18,18 +18,6 @@ namespace {
 template <class Body>
 auto naming(const Input& input, Body body) {
   return input.tensor ? in_tensor(*input.tensor, body) : body();
-}
-
-/// Whether each input lies after the one before in one file, as is usual.
-bool only_rises(std::span<const Input> inputs) {
-  ByteSource::Identity last;
-  for (const Input& input : inputs) {
-    ByteSource::Identity next = input.identity();
-    if (&input != inputs.data() && (next.origin != last.origin || next.offset <= last.offset))
-      return false;
-    last = std::move(next);
-  }
-  return true;
 }
 
 struct Segment {
@@ -106,20 +94,22 @@ std::optional<Buffer> Input::in_memory() const {
 }
 
 std::vector<std::size_t> first_of_same_storage(std::span<const Input> inputs) {
+  std::vector<ByteSource::Identity> identities;
+  identities.reserve(inputs.size());
+  for (const Input& input : inputs) identities.push_back(input.identity());
+  const auto is_same = [&](std::size_t a, std::size_t b) {
+    return identities[a].has_bytes_of(identities[b]) &&
+           inputs[a].source->size() == inputs[b].source->size();
+  };
+  // A hash table with open addressing, since a file may have millions of tensors.
+  constexpr auto free = ~std::uint32_t{0};
+  std::vector<std::uint32_t> slots(std::bit_ceil(2 * inputs.size() + 1), free);
   std::vector<std::size_t> first(inputs.size());
-  std::iota(first.begin(), first.end(), 0);
-  if (only_rises(inputs)) return first;
-  std::vector<std::tuple<std::uintptr_t, std::uint64_t, std::uint64_t, std::string>> keys;
-  keys.reserve(inputs.size());
-  for (const Input& input : inputs) {
-    auto [origin, offset, steps] = input.identity();
-    keys.emplace_back(reinterpret_cast<std::uintptr_t>(origin), offset, input.source->size(),
-                      std::move(steps));
-  }
-  std::vector<std::size_t> order = first;
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) -> const auto& { return keys[i]; });
-  for (std::size_t i = 1; i < order.size(); ++i) {
-    if (keys[order[i]] == keys[order[i - 1]]) first[order[i]] = first[order[i - 1]];
+  for (std::uint32_t i = 0; i < inputs.size(); ++i) {
+    std::size_t slot = (identities[i].hash() + inputs[i].source->size()) % slots.size();
+    while (slots[slot] != free && !is_same(slots[slot], i)) slot = (slot + 1) % slots.size();
+    if (slots[slot] == free) slots[slot] = i;
+    first[i] = slots[slot];
   }
   return first;
 }

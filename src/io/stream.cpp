@@ -1,9 +1,14 @@
+// The scheduler. The inputs are cut into batches, in order. Any thread fills a batch, by reading
+// and so computing its bytes, and one thread at a time hands the oldest to the stages. Each input
+// is asked for its own chunk size and whether it must be read in order, so one coarse or sequential
+// tensor slows only itself.
 #include "io/stream.h"
 
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -13,9 +18,12 @@
 namespace tenfold::io {
 namespace {
 
-constexpr std::uint64_t memory_budget = 32 << 20;
+/// The bytes that may be read ahead, beyond one batch for each thread.
+constexpr std::uint64_t read_ahead = 32 << 20;
+/// The bytes that all batches may hold, whatever the number of threads.
+constexpr std::uint64_t most_held = 256 << 20;
 
-struct Piece {
+struct Chunk {
   std::size_t input;
   std::uint64_t offset;
   std::uint64_t size;
@@ -25,12 +33,42 @@ struct Piece {
 
 /// A chunk of a large input, or several small inputs.
 struct Batch {
-  std::vector<Piece> pieces;
+  std::vector<Chunk> chunks;
   std::uint64_t size = 0;
   Block storage;
-  /// What stopped the piece after the last of `pieces`.
+  /// What stopped the chunk after the last of `chunks`.
   std::exception_ptr failure;
   bool ready = false;
+};
+
+/// The buffers of batches that are done, for later batches of about their size.
+class SpareBuffers {
+ public:
+  void add(Block block) {
+    if (block.size == 0) return;
+    size_ += block.size;
+    blocks_.emplace(block.size, std::move(block));
+  }
+
+  /// If none fits, returns an empty block, and frees spares until at most `room` bytes are left.
+  Block take(std::uint64_t size, std::uint64_t room) {
+    const auto fit = blocks_.lower_bound(size);
+    if (fit != blocks_.end() && fit->first <= std::max(2 * size, base_chunk_size))
+      return remove(fit);
+    // The new buffer replaces one that is too small.
+    if (fit != blocks_.begin()) remove(blocks_.begin());
+    while (size_ > room) remove(blocks_.begin());
+    return {};
+  }
+
+ private:
+  Block remove(std::multimap<std::uint64_t, Block>::iterator block) {
+    size_ -= block->first;
+    return std::move(blocks_.extract(block).mapped());
+  }
+
+  std::multimap<std::uint64_t, Block> blocks_;
+  std::uint64_t size_ = 0;
 };
 
 /// A queue of batches. Each thread consumes the oldest batch if it can and otherwise fills a new
@@ -38,11 +76,7 @@ struct Batch {
 class Pipeline {
  public:
   Pipeline(std::span<const Input> inputs, const Stages& stages, Job& job)
-      : inputs_(inputs), stages_(stages), job_(job) {
-    for (const auto& input : inputs) largest_ = std::max(largest_, chunk_size(*input.source));
-  }
-
-  unsigned threads() const { return std::min(job_.threads(), static_cast<unsigned>(depth())); }
+      : inputs_(inputs), stages_(stages), job_(job) {}
 
   void work() {
     std::unique_lock lock(mutex_);
@@ -54,7 +88,8 @@ class Pipeline {
         consume(oldest);
         lock.lock();
         consuming_ = false;
-        spare_.push_back(std::move(oldest.storage));
+        held_ -= oldest.size;
+        spare_.add(std::move(oldest.storage));
         batches_.pop_front();
         changed_.notify_all();
       } else if (can_claim()) {
@@ -74,15 +109,22 @@ class Pipeline {
   }
 
  private:
-  /// How many batches there may be at once.
-  std::uint64_t depth() const {
+  /// Whether a batch of this size may join those that there are.
+  bool has_room_for(std::uint64_t size) const {
+    const std::size_t count = batches_.size();
     if (job_.waits_for_network())
-      return std::min<std::uint64_t>(2 * Job::network_threads, 2 * memory_budget / largest_);
-    return std::min<std::uint64_t>(2 * job_.threads() - 1, memory_budget / largest_);
+      return count < std::size_t{2} * Job::network_threads && held_ + size <= 2 * read_ahead;
+    if (count < job_.threads()) return held_ + size <= most_held;
+    return count < 2 * job_.threads() - 1 && held_ + size <= read_ahead;
   }
 
-  bool can_claim() {
-    if (next_input_ == inputs_.size() || batches_.size() >= depth()) return false;
+  std::uint64_t next_size() const {
+    const ByteSource& source = *inputs_[next_input_].source;
+    return std::min(chunk_size(source), source.size() - next_offset_);
+  }
+
+  bool can_claim() const {
+    if (next_input_ == inputs_.size() || !has_room_for(next_size())) return false;
     const bool last_is_filling = !batches_.empty() && !batches_.back().ready;
     const auto access = inputs_[next_input_].source->access();
     return !last_is_filling || next_offset_ == 0 || !access.sequential || access.overlaps;
@@ -90,88 +132,86 @@ class Pipeline {
 
   Batch& claim() {
     Batch& batch = batches_.emplace_back();
-    if (!spare_.empty()) {
-      batch.storage = std::move(spare_.back());
-      spare_.pop_back();
-    }
-    constexpr std::size_t most_pieces = 1024;
-    while (next_input_ < inputs_.size() && batch.pieces.size() < most_pieces) {
-      const ByteSource& source = *inputs_[next_input_].source;
-      const std::uint64_t size = std::min(chunk_size(source), source.size() - next_offset_);
-      if (!batch.pieces.empty() && batch.size + size > base_chunk_size) break;
-      batch.pieces.push_back({next_input_, next_offset_, size});
+    constexpr std::size_t most_chunks = 1024;
+    while (next_input_ < inputs_.size() && batch.chunks.size() < most_chunks) {
+      const std::uint64_t size = next_size();
+      if (!batch.chunks.empty() && batch.size + size > base_chunk_size) break;
+      batch.chunks.push_back({next_input_, next_offset_, size});
       batch.size += size;
       next_offset_ += size;
-      if (next_offset_ == source.size()) {
+      if (next_offset_ == inputs_[next_input_].source->size()) {
         ++next_input_;
         next_offset_ = 0;
       }
     }
+    held_ += batch.size;
+    batch.storage = spare_.take(batch.size, read_ahead - std::min(held_, read_ahead));
     return batch;
   }
 
   void fill(Batch& batch) {
     std::uint64_t used = 0;
-    for (std::size_t i = 0; i < batch.pieces.size(); ++i) {
+    for (std::size_t i = 0; i < batch.chunks.size(); ++i) {
       try {
-        fill_piece(batch.pieces[i], batch, used);
+        fill_chunk(batch.chunks[i], batch, used);
       } catch (const Error&) {
         batch.failure = std::current_exception();
-        batch.pieces.erase(batch.pieces.begin() + static_cast<std::ptrdiff_t>(i),
-                           batch.pieces.end());
+        batch.chunks.erase(batch.chunks.begin() + static_cast<std::ptrdiff_t>(i),
+                           batch.chunks.end());
         return;
       }
-      used += batch.pieces[i].size;
+      used += batch.chunks[i].size;
     }
   }
 
-  void fill_piece(Piece& piece, Batch& batch, std::uint64_t used) {
-    const Input& input = inputs_[piece.input];
+  void fill_chunk(Chunk& chunk, Batch& batch, std::uint64_t used) {
+    const Input& input = inputs_[chunk.input];
     if (const auto memory = input.in_memory()) {
-      piece.bytes = memory->bytes().subspan(piece.offset, piece.size);
+      chunk.bytes = memory->bytes().subspan(chunk.offset, chunk.size);
     } else {
       if (batch.storage.size < batch.size) batch.storage = allocate(batch.size);
-      const auto out = batch.storage.bytes().subspan(used, piece.size);
-      input.read(piece.offset, out);
-      piece.bytes = out;
+      const auto out = batch.storage.bytes().subspan(used, chunk.size);
+      input.read(chunk.offset, out);
+      chunk.bytes = out;
     }
-    if (piece.offset == 0 && is_last(piece)) input.check();
-    for (std::uint64_t at = 0; stages_.encode && at < piece.size; at += base_chunk_size) {
-      piece.encoded.push_back(stages_.encode(piece.input, run_of(piece, at)));
+    if (chunk.offset == 0 && is_last(chunk)) input.check();
+    for (std::uint64_t at = 0; stages_.encode && at < chunk.size; at += base_chunk_size) {
+      chunk.encoded.push_back(stages_.encode(chunk.input, run_of(chunk, at)));
     }
   }
 
   void consume(const Batch& batch) {
-    for (const Piece& piece : batch.pieces) {
-      if (stages_.begin && piece.offset == 0) stages_.begin(piece.input);
-      for (std::uint64_t at = 0; stages_.chunk && at < piece.size; at += base_chunk_size) {
-        stages_.chunk(run_of(piece, at),
-                      stages_.encode ? std::string_view(piece.encoded[at / base_chunk_size]) : "");
+    for (const Chunk& chunk : batch.chunks) {
+      if (stages_.begin && chunk.offset == 0) stages_.begin(chunk.input);
+      for (std::uint64_t at = 0; stages_.chunk && at < chunk.size; at += base_chunk_size) {
+        stages_.chunk(run_of(chunk, at),
+                      stages_.encode ? std::string_view(chunk.encoded[at / base_chunk_size]) : "");
       }
-      if (piece.offset != 0 && is_last(piece)) inputs_[piece.input].check();
-      if (stages_.end && is_last(piece)) stages_.end(piece.input);
+      if (chunk.offset != 0 && is_last(chunk)) inputs_[chunk.input].check();
+      if (stages_.end && is_last(chunk)) stages_.end(chunk.input);
     }
     if (batch.failure) std::rethrow_exception(batch.failure);
     job_.advance(batch.size);
   }
 
-  bool is_last(const Piece& piece) const {
-    return piece.offset + piece.size == inputs_[piece.input].source->size();
+  bool is_last(const Chunk& chunk) const {
+    return chunk.offset + chunk.size == inputs_[chunk.input].source->size();
   }
 
-  static std::span<const std::byte> run_of(const Piece& piece, std::uint64_t at) {
-    return piece.bytes.subspan(at, std::min(base_chunk_size, piece.size - at));
+  static std::span<const std::byte> run_of(const Chunk& chunk, std::uint64_t at) {
+    return chunk.bytes.subspan(at, std::min(base_chunk_size, chunk.size - at));
   }
 
   std::span<const Input> inputs_;
   const Stages& stages_;
   Job& job_;
-  std::uint64_t largest_ = base_chunk_size;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Batch> batches_;
-  std::vector<Block> spare_;
+  /// The bytes of all the batches.
+  std::uint64_t held_ = 0;
+  SpareBuffers spare_;
   bool consuming_ = false;
   std::size_t next_input_ = 0;
   std::uint64_t next_offset_ = 0;
@@ -181,7 +221,7 @@ class Pipeline {
 
 void stream(std::span<const Input> inputs, const Stages& stages, Job& job) {
   Pipeline pipeline(inputs, stages, job);
-  job.run(pipeline.threads(), [&] { pipeline.work(); }, Job::network_threads);
+  job.run(job.threads(), [&] { pipeline.work(); }, Job::network_threads);
 }
 
 }  // namespace tenfold::io

@@ -4,6 +4,7 @@
 
 #include "core/checked.h"
 #include "core/cursor.h"
+#include "io/transform.h"
 
 namespace tenfold {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 class Padded final : public io::Transform {
  public:
   Padded(const std::shared_ptr<const StringSource>& strings, std::uint64_t item_size, bool binary)
-      : Transform(strings, fmt::format("pad {} {}", item_size, binary),
+      : Transform({strings}, io::Operation("pad strings", item_size, binary),
                   checked_mul(strings->count(), item_size), item_size),
         strings_(*strings),
         item_size_(item_size),

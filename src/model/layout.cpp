@@ -120,20 +120,6 @@ std::uint64_t count_of(const Part& part) {
   return part.source->size() / bits * 8 + part.source->size() % bits * 8 / bits;
 }
 
-void check_parts(const Tensor& tensor) {
-  for (const Part& part : tensor.parts()) part.source->check();
-}
-
-std::string describe_storage(const Tensor& tensor) {
-  std::string text = to_string(tensor.shape()) +
-                     to_json(Value::Map(tensor.attributes().begin(), tensor.attributes().end()));
-  for (const Part& part : tensor.parts()) {
-    const auto [origin, offset, steps] = part.source->identity();
-    text += fmt::format(" {} {} {} ({})", to_string(part.dtype), fmt::ptr(origin), offset, steps);
-  }
-  return text;
-}
-
 const Part& dense_part(const Tensor& tensor, std::string_view action) {
   if (is_dense(tensor)) return tensor.parts()[0];
   const char* remedy = is_sparse(tensor)      ? "call densify() first"

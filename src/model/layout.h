@@ -37,11 +37,6 @@ inline std::span<const Tensor> leaves_of(const Tensor& tensor) {
   return is_nested(tensor) ? tensor.children() : std::span(&tensor, 1);
 }
 
-/// Checks the checksums of all its parts.
-void check_parts(const Tensor& tensor);
-/// Text that is equal for tensors that are tied, for the identity of what is computed from them.
-std::string describe_storage(const Tensor& tensor);
-
 /// Throws if parts, sizes or attributes break the rules of the tensor's layout. Reads no data.
 void check_layout(const Tensor& tensor);
 

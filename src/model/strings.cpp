@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/job.h"
+#include "io/transform.h"
 
 namespace tenfold {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 class Concatenated final : public io::Transform {
  public:
   Concatenated(const std::shared_ptr<const StringSource>& strings, View<std::uint64_t> offsets)
-      : Transform(strings, "join", offsets.back(), 1),
+      : Transform({strings}, io::Operation("join strings"), offsets.back(), 1),
         strings_(*strings),
         offsets_(std::move(offsets)) {}
 

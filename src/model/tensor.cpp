@@ -28,19 +28,19 @@ const ByteSource& raw_source(const Tensor& tensor, std::string_view action) {
   return *dense_part(tensor, action).source;
 }
 
-/// Gives a hint about the range of a file that each part is made from.
-void advise(const Tensor& tensor, void (io::File::*hint)(std::uint64_t, std::uint64_t) const) {
+using Hint = void (io::File::*)(std::uint64_t offset, std::uint64_t size) const;
+
+/// Gives a hint about each range of a file that the source is made from.
+void advise(const ByteSource& source, Hint hint) {
+  const auto identity = source.identity();
+  if (const io::File* file = io::File::holding(identity))
+    return (file->*hint)(identity.offset, source.size());
+  for (const SourcePtr& input : source.inputs()) advise(*input, hint);
+}
+
+void advise(const Tensor& tensor, Hint hint) {
   for (const Tensor& child : tensor.children()) advise(child, hint);
-  for (const Part& part : tensor.parts()) {
-    for (const ByteSource* source = part.source.get(); source != nullptr;) {
-      if (const auto* file = io::File::holding(*source)) {
-        (file->*hint)(source->identity().offset, source->size());
-        break;
-      }
-      const auto* adapter = dynamic_cast<const io::Adapter*>(source);
-      source = adapter != nullptr ? adapter->inner().get() : nullptr;
-    }
-  }
+  for (const Part& part : tensor.parts()) advise(*part.source, hint);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "codecs/json.h"
 #include "core/fail.h"
 #include "core/text.h"
+#include "io/identity.h"
 #include "model/layout.h"
 
 namespace tenfold {
@@ -149,7 +150,11 @@ void mark_ties_in(Node& node, const Archive& archive,
     return;
   }
   const Tensor& tensor = archive.at(node.text());
-  const auto [first, is_new] = first_names.emplace(describe_storage(tensor), node.text());
+  const auto [first, is_new] = first_names.emplace(
+      to_string(tensor.shape()) +
+          (tensor.parts().empty() ? ""
+                                  : std::to_string(tensor.parts()[0].source->identity().hash())),
+      node.text());
   if (!is_new && node.items.size() == 1 && tensor.is_tied_to(archive.at(first->second)))
     node.items.push_back({.value = first->second});
 }

@@ -9,7 +9,7 @@
 #include "core/checked.h"
 #include "formats/table.h"
 #include "io/read.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "model/layout.h"
 #include "model/tree.h"
 #include "transforms/elements.h"
@@ -21,7 +21,7 @@ namespace {
 class Copy final : public io::Transform {
  public:
   Copy(const SourcePtr& inner, std::size_t number)
-      : Transform(inner, fmt::format("copy {}", number), inner->size(), 1) {}
+      : Transform({inner}, io::Operation("copy", number), inner->size(), 1) {}
 
  private:
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {

@@ -31,16 +31,16 @@ class Assembly final : public ByteSource {
     for (const Piece& piece : pieces_) {
       end = std::max(end, position_of(piece, piece.source->size() - 1) + 1);
       extents_.push_back({position_of(piece, 0), end});
+      sources_.push_back(piece.source);
     }
   }
 
   std::uint64_t size() const override { return size_; }
+  std::span<const SourcePtr> inputs() const override { return sources_; }
   bool has_checksum() const override {
-    return std::ranges::any_of(pieces_, &ByteSource::has_checksum, &Piece::source);
+    return std::ranges::any_of(sources_, &ByteSource::has_checksum);
   }
-  void check() const override {
-    std::ranges::for_each(pieces_, &ByteSource::check, &Piece::source);
-  }
+  void check() const override { std::ranges::for_each(sources_, &ByteSource::check); }
   /// The pieces are stored alike, and asking them all could open many files.
   Access access() const override { return pieces_[0].source->access(); }
 
@@ -193,6 +193,7 @@ class Assembly final : public ByteSource {
   std::uint64_t size_;
   Strides strides_;
   std::vector<Piece> pieces_;
+  std::vector<SourcePtr> sources_;
   std::vector<Bounds> extents_;
 };
 

@@ -6,7 +6,7 @@
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "core/text.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "kernels/blocks.h"
 #include "model/blocks.h"
 #include "model/layout.h"
@@ -17,7 +17,7 @@ namespace {
 class FromBlocks final : public io::BlockMap {
  public:
   FromBlocks(const SourcePtr& blocks, const BlockType& type)
-      : BlockMap(blocks, fmt::format("from {}", type.name),
+      : BlockMap(blocks, io::Operation("from blocks", type.id),
                  {.in = type.bytes,
                   .out = type.elements * sizeof(float),
                   .out_alignment = alignof(float)}),
@@ -35,7 +35,7 @@ class FromBlocks final : public io::BlockMap {
 class ToBlocks final : public io::BlockMap {
  public:
   ToBlocks(const SourcePtr& floats, const BlockType& type)
-      : BlockMap(floats, fmt::format("to {}", type.name),
+      : BlockMap(floats, io::Operation("to blocks", type.id),
                  {.in = type.elements * sizeof(float),
                   .out = type.bytes,
                   .in_alignment = alignof(float)}),

@@ -5,7 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "kernels/cast.h"
 #include "model/layout.h"
 #include "transforms/elements.h"
@@ -17,10 +17,7 @@ namespace {
 class CastSource final : public io::BlockMap {
  public:
   CastSource(const SourcePtr& inner, DType from, DType to, Casting casting, const char* option)
-      : BlockMap(
-            inner,
-            fmt::format("cast {} {} {}", to_string(from), to_string(to), static_cast<int>(casting)),
-            {item_size(from), item_size(to)}),
+      : BlockMap(inner, io::Operation("cast", from, to, casting), {item_size(from), item_size(to)}),
         from_(from),
         to_(to),
         casting_(casting),

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/checked.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "model/layout.h"
 #include "model/sparse.h"
 #include "transforms/elements.h"
@@ -18,15 +18,21 @@ namespace {
 class Densified final : public io::Transform {
  public:
   explicit Densified(const Tensor& tensor, const Part& values)
-      : Transform(transforms::unpack(values.source, values.dtype, stored_count(tensor)),
-                  "densify " + describe_storage(tensor),
+      : Transform(inputs_of(tensor, values),
+                  io::Operation("densify", item_size(values)).with(tensor.shape()),
                   checked_mul(tensor.size(), item_size(values)), item_size(values)),
         tensor_(tensor),
         item_size_(item_size(values)) {}
 
-  void check() const override { check_parts(tensor_); }
-
  private:
+  /// The values, and then the indices.
+  static std::vector<SourcePtr> inputs_of(const Tensor& tensor, const Part& values) {
+    std::vector inputs{transforms::unpack(values.source, values.dtype, stored_count(tensor))};
+    for (const Part& part : tensor.parts()) {
+      if (part.name != values.name) inputs.push_back(part.source);
+    }
+    return inputs;
+  }
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {
     assemble();
     std::ranges::fill(out, std::byte{0});

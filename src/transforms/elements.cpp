@@ -5,7 +5,7 @@
 
 #include "core/checked.h"
 #include "core/dtype.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "kernels/bit_packing.h"
 #include "kernels/simd.h"
 
@@ -16,8 +16,8 @@ namespace {
 template <class Edit>
 class Edited final : public io::Transform {
  public:
-  Edited(const SourcePtr& inner, std::string step, unsigned block_size, Edit edit)
-      : Transform(inner, std::move(step), inner->size(), block_size), edit_(edit) {}
+  Edited(const SourcePtr& inner, io::Operation operation, unsigned block_size, Edit edit)
+      : Transform({inner}, std::move(operation), inner->size(), block_size), edit_(edit) {}
 
  private:
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {
@@ -29,8 +29,8 @@ class Edited final : public io::Transform {
 };
 
 template <class Edit>
-SourcePtr edited(const SourcePtr& inner, std::string step, unsigned block_size, Edit edit) {
-  return std::make_shared<Edited<Edit>>(inner, std::move(step), block_size, edit);
+SourcePtr edited(const SourcePtr& inner, io::Operation operation, unsigned block_size, Edit edit) {
+  return std::make_shared<Edited<Edit>>(inner, std::move(operation), block_size, edit);
 }
 
 // Eight elements of `bits` bits fill `bits` bytes, so that is the block on either side.
@@ -38,7 +38,7 @@ SourcePtr edited(const SourcePtr& inner, std::string step, unsigned block_size, 
 class Unpacked final : public io::Transform {
  public:
   Unpacked(SourcePtr inner, unsigned bits, std::uint64_t count)
-      : Transform(std::move(inner), fmt::format("unpack {}", bits), count, 8), bits_(bits) {}
+      : Transform({std::move(inner)}, io::Operation("unpack", bits), count, 8), bits_(bits) {}
 
  private:
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {
@@ -52,7 +52,7 @@ class Unpacked final : public io::Transform {
 class Packed final : public io::Transform {
  public:
   Packed(const SourcePtr& inner, DType dtype)
-      : Transform(inner, fmt::format("pack {}", bit_width(dtype)),
+      : Transform({inner}, io::Operation("pack", bit_width(dtype)),
                   packed_size(dtype, inner->size()), bit_width(dtype)),
         bits_(bit_width(dtype)) {}
 
@@ -70,7 +70,7 @@ class Packed final : public io::Transform {
 
 SourcePtr swap_bytes(SourcePtr source, unsigned width) {
   if (width <= 1) return source;
-  return edited(source, fmt::format("swap {}", width), width,
+  return edited(source, io::Operation("swap bytes", width), width,
                 [width](std::span<std::byte> bytes, bool) {
                   kernels::simd::swap_bytes(bytes.data(), bytes.size(), width);
                 });
@@ -81,8 +81,8 @@ SourcePtr negate(SourcePtr source, DType dtype, bool real, bool imaginary) {
   const unsigned size = item_size(component_type(dtype));
   const bool has_sign_bit = is_floating(component_type(dtype));
   const std::array wanted{real, is_complex(dtype) ? imaginary : real};
-  return edited(source, fmt::format("negate {} {} {}", to_string(dtype), real, imaginary),
-                item_size(dtype), [=](std::span<std::byte> bytes, bool) {
+  return edited(source, io::Operation("negate", dtype, real, imaginary), item_size(dtype),
+                [=](std::span<std::byte> bytes, bool) {
                   for (std::size_t i = 0; i < bytes.size() / size; ++i) {
                     if (!wanted.at(i % 2)) continue;
                     std::uint64_t bits = 0;
@@ -105,13 +105,13 @@ SourcePtr pack(SourcePtr source, DType dtype) {
 
 SourcePtr canonical_bits(const Part& part, std::uint64_t count) {
   if (part.dtype == DType::bool_) {
-    return edited(part.source, "0 or 1", 1, [](std::span<std::byte> bytes, bool) {
+    return edited(part.source, io::Operation("0 or 1"), 1, [](std::span<std::byte> bytes, bool) {
       for (std::byte& byte : bytes) byte = static_cast<std::byte>(byte != std::byte{0});
     });
   }
   const unsigned used = bits_in_last_byte(part.dtype, count);
   if (used == 0) return part.source;
-  return edited(part.source, fmt::format("keep {}", used), 1,
+  return edited(part.source, io::Operation("keep bits", used), 1,
                 [used](std::span<std::byte> bytes, bool last) {
                   if (last) bytes.back() &= static_cast<std::byte>((1U << used) - 1);
                 });

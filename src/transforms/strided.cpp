@@ -11,7 +11,7 @@
 #include "core/shape.h"
 #include "io/job.h"
 #include "io/memory.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "kernels/gather.h"
 #include "transforms/assembly.h"
 
@@ -114,7 +114,7 @@ void read_box(const ByteSource& base, Box box, std::uint64_t item_size) {
 class StridedSource final : public io::Transform {
  public:
   StridedSource(Strided strided, std::vector<Axis> axes, std::uint64_t size)
-      : Transform(strided.base, step_of(strided, axes), size, strided.item_size),
+      : Transform({strided.base}, operation_of(strided, axes), size, strided.item_size),
         strided_(std::move(strided)),
         axes_(std::move(axes)) {}
 
@@ -141,10 +141,12 @@ class StridedSource final : public io::Transform {
   }
 
  private:
-  static std::string step_of(const Strided& strided, const std::vector<Axis>& axes) {
-    std::string step = fmt::format("gather {} at {}", strided.item_size, strided.offset);
-    for (const Axis& axis : axes) step += fmt::format(" {}x{}", axis.length, axis.in_stride);
-    return step;
+  static io::Operation operation_of(const Strided& strided, const std::vector<Axis>& axes) {
+    io::Operation operation("gather", strided.item_size, strided.offset);
+    for (const Axis& axis : axes)
+      operation.parameters.insert(operation.parameters.end(),
+                                  {axis.length, static_cast<std::uint64_t>(axis.in_stride)});
+    return operation;
   }
 
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "io/job.h"
 #include "io/memory.h"
-#include "io/source.h"
+#include "io/transform.h"
 
 namespace tenfold::codecs {
 namespace {
@@ -73,7 +73,7 @@ class Pass {
 class Decoded final : public io::Transform {
  public:
   Decoded(SourcePtr stream, std::uint64_t size, std::string_view method, StartDecoder start)
-      : Transform(std::move(stream), std::string(method), size, 1), start_(start) {}
+      : Transform({std::move(stream)}, io::Operation(method, size), size, 1), start_(start) {}
 
   Access access() const override { return {.sequential = true}; }
 

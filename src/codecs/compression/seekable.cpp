@@ -6,7 +6,7 @@
 
 #include "core/cursor.h"
 #include "io/memory.h"
-#include "io/source.h"
+#include "io/transform.h"
 
 namespace tenfold::codecs {
 namespace {
@@ -60,7 +60,7 @@ Frames read_seek_table(const ByteSource& stream, std::uint64_t size) {
 class Seekable final : public io::Transform {
  public:
   Seekable(SourcePtr stream, std::uint64_t size, std::string_view method, DecodeFrame decoder)
-      : Transform(std::move(stream), std::string(method), size, 1), decode_(decoder) {}
+      : Transform({std::move(stream)}, io::Operation(method, size), size, 1), decode_(decoder) {}
 
   Access access() const override { return {.granularity = 1 << 20}; }
 

@@ -6,7 +6,7 @@
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "formats/hdf5/global_heap.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "model/strings.h"
 #include "transforms/elements.h"
 
@@ -17,7 +17,8 @@ namespace {
 class PaddedIntegers final : public io::Transform {
  public:
   PaddedIntegers(const SourcePtr& stored, const Datatype& type)
-      : Transform(stored, fmt::format("bits {} {}", type.bit_offset, type.precision),
+      : Transform({stored},
+                  io::Operation("widen bits", type.dtype, type.bit_offset, type.precision),
                   stored->size(), type.item_size),
         item_size_(type.item_size),
         unused_(64 - type.precision),

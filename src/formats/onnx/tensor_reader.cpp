@@ -8,7 +8,7 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "core/text.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "model/layout.h"
 #include "model/sparse.h"
 #include "transforms/elements.h"
@@ -91,7 +91,7 @@ TensorFields read_fields(WireReader& wire, const Field& proto) {
 class Unravelled final : public io::Transform {
  public:
   Unravelled(const Part& flat, Shape shape)
-      : Transform(flat.source, "unravel " + to_string(shape),
+      : Transform({flat.source}, io::Operation("unravel").with(shape),
                   checked_mul(flat.source->size(), shape.size()), 8),
         flat_(flat),
         shape_(std::move(shape)) {}

@@ -39,17 +39,6 @@ struct StorageId {
   const Type* type;
 };
 
-/// A source and those under it.
-std::vector<const ByteSource*> chain_of(const ByteSource* source) {
-  std::vector<const ByteSource*> chain;
-  while (source != nullptr) {
-    chain.push_back(source);
-    const auto* adapter = dynamic_cast<const io::Adapter*>(source);
-    source = adapter != nullptr ? adapter->inner().get() : nullptr;
-  }
-  return chain;
-}
-
 }  // namespace
 
 std::optional<std::string> find_root(const codecs::zip::Reader& zip) {
@@ -110,7 +99,8 @@ std::vector<Payload::Check> ZipContainer::checks(const Archive& archive) const {
     for (const Tensor& leaf : leaves_of(tensor)) {
       for (const Part& part : leaf.parts()) {
         if (part.source->has_checksum()) continue;
-        for (const ByteSource* source : chain_of(part.source.get())) users[source].push_back(name);
+        for (const ByteSource* source : io::sources_under(*part.source))
+          users[source].push_back(name);
       }
     }
   }

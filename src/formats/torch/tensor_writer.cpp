@@ -8,6 +8,7 @@
 #include "io/source.h"
 #include "model/layout.h"
 #include "model/sparse.h"
+#include "transforms/concatenate.h"
 #include "transforms/strided.h"
 
 namespace tenfold::formats::torch {
@@ -88,10 +89,8 @@ void TensorWriter::no_gradient() {
 void TensorWriter::view(const Type& type, const SourcePtr& bytes, const Shape& shape,
                         const Strides& strides) {
   const io::Input input{bytes, name_};
-  auto [origin, offset, steps] = input.identity();
-  const std::size_t key =
-      keys_.try_emplace({origin, offset, bytes->size(), &type, std::move(steps)}, storages_.size())
-          .first->second;
+  const StorageKey storage{input.identity(), bytes->size(), &type};
+  const std::size_t key = keys_.try_emplace(storage, storages_.size()).first->second;
   if (key == storages_.size()) storages_.push_back(input);
   if (!last_) last_ = key;
   out_.tuple([&] {
@@ -137,7 +136,7 @@ void TensorWriter::quantized(const Tensor& tensor) {
     // torch packs across rows, but allocates as if each row began on a byte.
     const std::uint64_t allocated =
         tensor.size() / shape.back() * packed_size(data.dtype, shape.back());
-    bytes = io::concatenate(
+    bytes = transforms::concatenate(
         {bytes, make_source(Buffer(std::vector<std::byte>(allocated - bytes->size())))});
   }
   const Value* axis = tensor.attributes().find("axis");
@@ -199,7 +198,8 @@ void TensorWriter::nested(const Tensor& tensor) {
   }
   const Shape table{offsets.size(), sizes.size() / offsets.size()};
   out_.call("torch._utils _rebuild_nested_tensor", [&] {
-    dense(Tensor({total}, Part{.dtype = tensor.dtype(), .source = io::concatenate(sources)}));
+    dense(
+        Tensor({total}, Part{.dtype = tensor.dtype(), .source = transforms::concatenate(sources)}));
     dense(Tensor::from_vector(sizes, table));
     dense(Tensor::from_vector(strides, table));
     dense(Tensor::from_vector(offsets, {offsets.size()}));

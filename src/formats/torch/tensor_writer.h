@@ -1,14 +1,14 @@
 /// Pickles tensors as torch does, and gathers their storages.
 #pragma once
 
-#include <map>
 #include <string>
-#include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "codecs/pickle_writer.h"
 #include "formats/format.h"
 #include "formats/torch/spec.h"
+#include "io/identity.h"
 
 namespace tenfold::formats::torch {
 
@@ -27,6 +27,20 @@ class TensorWriter {
   std::optional<std::size_t> last_storage() const { return last_; }
 
  private:
+  /// Tensors with equal keys share a storage in the file.
+  struct StorageKey {
+    ByteSource::Identity identity;
+    std::uint64_t size;
+    const Type* type;
+
+    bool operator==(const StorageKey& other) const = default;
+    struct Hash {
+      std::size_t operator()(const StorageKey& key) const {
+        return key.identity.hash() ^ std::hash<const void*>()(key.identity.owner);
+      }
+    };
+  };
+
   void dense(const Tensor& tensor);
   void quantized(const Tensor& tensor);
   void sparse(const Tensor& tensor);
@@ -41,9 +55,7 @@ class TensorWriter {
   bool keeps_strides_;
   std::string_view name_;
   std::vector<io::Input> storages_;
-  std::map<std::tuple<const ByteSource*, std::uint64_t, std::uint64_t, const Type*, std::string>,
-           std::size_t>
-      keys_;
+  std::unordered_map<StorageKey, std::size_t, StorageKey::Hash> keys_;
   std::optional<std::size_t> last_;
 };
 

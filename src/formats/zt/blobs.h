@@ -8,7 +8,7 @@
 #include "formats/format.h"
 #include "formats/zt/container.h"
 #include "formats/zt/manifest.h"
-#include "io/source.h"
+#include "io/transform.h"
 #include "model/payload.h"
 
 namespace tenfold::formats::zt {
@@ -26,7 +26,8 @@ SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part);
 class UnknownEncoding final : public io::Transform {
  public:
   UnknownEncoding(SourcePtr stored, PartRecord record)
-      : Transform(std::move(stored), "unknown encoding", record.decoded_length.value_or(0), 1),
+      : Transform({std::move(stored)}, io::Operation("unknown encoding"),
+                  record.decoded_length.value_or(0), 1),
         record_(std::move(record)) {}
 
   const PartRecord& record() const { return record_; }

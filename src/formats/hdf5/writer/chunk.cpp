@@ -9,8 +9,8 @@
 #include "core/checked.h"
 #include "core/shape.h"
 #include "formats/hdf5/btree.h"
-#include "io/source.h"
 #include "io/stream.h"
+#include "io/transform.h"
 #include "kernels/planes.h"
 
 namespace tenfold::formats::hdf5 {
@@ -56,7 +56,9 @@ class ChunkRanges {
 class ShuffledRuns final : public io::Transform {
  public:
   ShuffledRuns(const Outline::Dataset& dataset, const ChunkRanges& ranges)
-      : Transform(dataset.input().source, "chunk runs", ranges.size_in_runs(), run_size),
+      : Transform({dataset.input().source},
+                  io::Operation("chunk runs", ranges.chunk_size(), dataset.item_size),
+                  ranges.size_in_runs(), run_size),
         ranges_(ranges),
         item_size_(dataset.item_size) {}
 

@@ -49,7 +49,7 @@ struct PlannedStrings {
         writer.add(text, reference);
         emit_reference(reference.take());
       });
-      check_parts(entry->tensor);
+      entry->tensor.parts()[0].source->check();
       return writer.finish();
     });
   }

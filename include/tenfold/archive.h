@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,8 +16,12 @@
 namespace tenfold {
 
 class Payload;
+struct Tree;
 
 /// Named tensors in order, and metadata. Copies share the tensors' bytes.
+///
+/// An archive also keeps the tree of a nested checkpoint (see tree.h), and the ties that its file
+/// records. A tensor that is replaced or removed leaves its recorded tie.
 class TENFOLD_API Archive {
  public:
   struct Entry {
@@ -61,6 +66,14 @@ class TENFOLD_API Archive {
   friend void set_format(Archive& archive, std::string format) {
     archive.format_ = std::move(format);
   }
+  /// Names with the same number are tied.
+  using Ties = std::map<std::string, std::size_t, std::less<>>;
+  friend Ties& recorded_ties(Archive& archive) { return archive.ties_; }
+  friend const Ties& recorded_ties(const Archive& archive) { return archive.ties_; }
+  friend std::shared_ptr<const Tree>& recorded_tree(Archive& archive) { return archive.tree_; }
+  friend const std::shared_ptr<const Tree>& recorded_tree(const Archive& archive) {
+    return archive.tree_;
+  }
   std::size_t slot_of(std::string_view name) const;
   std::uint32_t lookup(std::string_view name) const;
   std::size_t position_of(std::string_view name) const;
@@ -70,6 +83,8 @@ class TENFOLD_API Archive {
   Attributes metadata_;
   Attributes aliases_;
   std::shared_ptr<const Payload> payload_;
+  std::shared_ptr<const Tree> tree_;
+  Ties ties_;
   std::vector<Entry> entries_;
   std::vector<std::uint32_t> slots_;  // Open addressing: a position plus one, or 0 if free.
 };

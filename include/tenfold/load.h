@@ -53,8 +53,7 @@ struct LoadOptions {
 TENFOLD_API Array load(const Tensor& tensor, const LoadOptions& options = {});
 
 /// One array for each tensor, in order, copied in parallel. Tied tensors get the same memory.
-/// A checkpoint's tree says which those are. Without one, constant tensors from a .zt file, which
-/// stores equal tensors once, each get their own.
+/// Tensors that are merely equal get their own.
 TENFOLD_API std::vector<Array> load(const Archive& archive, const LoadOptions& options = {});
 
 /// Hands a writable array to another library. The receiver calls its deleter once.

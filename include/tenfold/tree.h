@@ -1,3 +1,7 @@
+/// The dicts, lists and scalars that a checkpoint's tensors sit among.
+///
+/// A file holds the tree as text under the metadata key "tenfold.tree/1". Opening moves it out of
+/// the metadata, and saving writes it back. If a program sets that key itself, the key wins.
 #pragma once
 
 #include <tenfold/archive.h>
@@ -7,10 +11,15 @@
 
 namespace tenfold {
 
-/// The dicts, lists and scalars that a checkpoint's tensors sit among, in the form that the manual
-/// gives for "tenfold.tree/1", as in ["dict", "epoch", 3, "w", ["tensor", "w"]]. It has each of the
-/// archive's tensors and no other; without such metadata it is one dict of them. Objects that
-/// cannot be restored are named in a warning.
+/// The tree in the form that the manual gives, as in ["dict", "epoch", 3, "w", ["tensor", "w"]]. It
+/// has each of the archive's tensors and no other. For an archive without a tree, it is one dict of
+/// them. Objects that cannot be restored are named in a warning.
 TENFOLD_API Value tree_of(const Archive& archive, const Execution& execution = {});
+
+/// Takes a tree in that form. Bytes, NaN and infinities may stand as themselves.
+TENFOLD_API void set_tree(Archive& archive, const Value& tree);
+
+/// The metadata with the tree among it, as a file holds them.
+TENFOLD_API Attributes metadata_with_tree(const Archive& archive);
 
 }  // namespace tenfold

@@ -170,7 +170,8 @@ void bind_archive(nb::module_& module) {
                         options);
                   })
       .def_prop_ro("format", &Archive::format)
-      .def_prop_ro("metadata", [](const Archive& self) { return to_dict(self.metadata()); })
+      .def_prop_ro("metadata",
+                   [](const Archive& self) { return to_dict(metadata_with_tree(self)); })
       .def("set_metadata", set_metadata, nb::arg(), nb::arg().none(), nb::arg())
       .def("add_all", add_all)
       .def("without_tensors",
@@ -179,6 +180,7 @@ void bind_archive(nb::module_& module) {
              holder.metadata() = self.metadata();
              return holder;
            })
+      .def("set_tree", [](Archive& self, nb::handle tree) { set_tree(self, tree_from(tree)); })
       .def("tree", [](const Archive& self) { return to_json(tree_of(self, python_execution())); })
       .def_prop_ro("aliases", [](const Archive& self) { return to_dict(self.aliases()); })
       .def("hash",

@@ -31,6 +31,8 @@ nb::object to_text(std::string_view bytes);
 nb::tuple to_tuple(const Shape& shape);
 nb::dict to_dict(const Attributes& attributes);
 Attributes from_dict(const nb::dict& attributes);
+/// A checkpoint's tree, from lists that start with their kind.
+Value tree_from(nb::handle node);
 
 /// Sets Python's current exception to the one that stands for the error.
 void raise_in_python(const Error& error);

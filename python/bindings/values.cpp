@@ -128,6 +128,18 @@ nb::dict to_dict(const Attributes& attributes) {
   return result;
 }
 
+Value tree_from(nb::handle node) {
+  if (nb::isinstance<nb::str>(node)) {
+    const auto text = nb::borrow<nb::bytes>(
+        checked(PyUnicode_AsEncodedString(node.ptr(), "utf-8", "surrogatepass")));
+    return std::string(text.c_str(), text.size());
+  }
+  if (!nb::isinstance<nb::list>(node)) return from_python(node, 1);
+  Value::Array items;
+  for (const nb::handle item : node) items.push_back(tree_from(item));
+  return items;
+}
+
 Attributes from_dict(const nb::dict& attributes) {
   std::vector<Attributes::Entry> entries;
   for (const auto [key, value] : attributes)

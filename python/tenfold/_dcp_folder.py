@@ -12,9 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import _archive
+from . import _archive, _core
 from ._errors import ArgumentError, Error, error_of
-from ._tree import TREE_KEY
 
 INDEX = "distributed.index.json"
 _VERSION = "tenfold.distributed/1"
@@ -104,8 +103,10 @@ def _encode_index(files: list[str], pieces: list[Piece], tree: Any) -> bytes:
             )
         if 0 not in shape:
             entry["pieces"].append((numbers[file], start, shape))
-    metadata = {} if tree is None else {TREE_KEY: json.dumps(tree, separators=(",", ":"))}
-    index = {"version": _VERSION, "metadata": metadata, "files": files, "tensors": tensors}
+    holder = _core.Archive()
+    if tree is not None:
+        holder.set_tree(tree)
+    index = {"version": _VERSION, "metadata": holder.metadata, "files": files, "tensors": tensors}
     return json.dumps(index, separators=(",", ":")).encode() + b"\n"
 
 

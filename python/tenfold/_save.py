@@ -12,7 +12,7 @@ from ._archive import Archive, Source, open_whole
 from ._errors import ArgumentError, ArgumentTypeError, LossError, warn
 from ._ingest import to_handle
 from ._options import ConvertOptions, native_edits, native_options
-from ._tree import TREE_KEY, Flattener, is_array, without_objects
+from ._tree import Flattener, is_array, without_objects
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes] | None
 
@@ -44,16 +44,16 @@ def save(
     """
     format = _format_of(path, options)
     if isinstance(tensors, Archive):
-        native = tensors._native.select([], [])
-        tree = None if metadata is None else native.metadata.get(TREE_KEY)
+        native, tree = tensors._native.select([], []), None
     else:
         native = _core.Archive()
         arrays, tree = _take_apart(tensors, format, options)
         native.add_all(arrays, to_handle)
-    if metadata is not None or tree is not None:
+    if metadata is not None:
         typed = tensors._native if isinstance(tensors, Archive) else None
-        entries = {**(metadata or {}), **({} if tree is None else {TREE_KEY: tree})}
-        native.set_metadata(entries, getattr(metadata, "_typed", typed), format == "gguf")
+        native.set_metadata(dict(metadata), getattr(metadata, "_typed", typed), format == "gguf")
+    if tree is not None:
+        native.set_tree(tree)
     return _write([native], path, options, force=True)
 
 
@@ -65,8 +65,8 @@ def _format_of(target: Target, options: ConvertOptions) -> str:
 
 def _take_apart(
     root: Any, format: str, options: ConvertOptions
-) -> tuple[Iterable[tuple[str, Any]], str | None]:
-    """The arrays by name, and the text of the tree unless the root is a flat mapping of them."""
+) -> tuple[Iterable[tuple[str, Any]], Any]:
+    """The arrays by name, and the tree unless the root is a flat mapping of them."""
 
     def is_tensor(value: Any) -> bool:
         if is_array(value):
@@ -95,7 +95,7 @@ def _take_apart(
             warn(loss)
     # torch's writer would name the objects again, and has no use for their classes.
     tree = without_objects(flat.tree) if flat.classes and format == "torch" else flat.tree
-    return flat.arrays, json.dumps(tree, separators=(",", ":"))
+    return flat.arrays, tree
 
 
 def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[ConvertOptions]) -> Any:

@@ -1,8 +1,7 @@
-"""Nested checkpoints, to and from named tensors and the tree that is kept in the metadata."""
+"""Nested checkpoints, to and from named tensors and a tree of lists that start with their kind."""
 
 from __future__ import annotations
 
-import math
 import sys
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping
@@ -115,17 +114,12 @@ class Flattener:
 
 
 def _scalar(value: Any) -> Any:
-    if isinstance(value, bytes | bytearray):
-        return ["bytes", value.hex()]
+    """Spells the values that only Python has. The library knows the rest."""
     if isinstance(value, complex):
-        return ["complex", _scalar(value.real), _scalar(value.imag)]
-    if isinstance(value, float) and not math.isfinite(value):
-        return ["float", str(float(value))]
+        return ["complex", float(value.real), float(value.imag)]
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         return ["int", value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True).hex()]
-    if isinstance(value, str) and any("\ud800" <= c <= "\udfff" for c in value):
-        return ["text", value.encode(errors="surrogatepass").hex()]
-    return value
+    return bytes(value) if isinstance(value, bytearray) else value
 
 
 def _name_of_key(key: Any) -> str:

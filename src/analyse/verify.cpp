@@ -90,7 +90,7 @@ Verification verify(const Archive& archive, const Execution& execution) {
   std::map<std::string_view, std::optional<Error>> covered;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const auto& error = errors[entries.size() + i];
-    if (files[i].tensors.empty()) note(error, std::nullopt);
+    if (files[i].tensors.empty() && !files[i].covers_more) note(error, std::nullopt);
     for (const std::string& name : files[i].tensors) {
       if (auto& first = covered[name]; !first) first = error;
     }

@@ -190,11 +190,12 @@ const char* tenfold_archive_name(const tenfold_archive* archive, size_t index, s
 
 tenfold_status tenfold_archive_metadata_json(const tenfold_archive* archive, const char** json) {
   return make_handle(json, [&] {
-    const auto& metadata = required(archive)->archive.metadata();
-    const std::scoped_lock lock(archive->mutex);
-    if (archive->metadata_json.empty())
+    const std::scoped_lock lock(required(archive)->mutex);
+    if (archive->metadata_json.empty()) {
+      const tenfold::Attributes metadata = metadata_with_tree(archive->archive);
       archive->metadata_json =
           to_json(tenfold::Value(tenfold::Value::Map(metadata.begin(), metadata.end())));
+    }
     return archive->metadata_json.c_str();
   });
 }

@@ -29,7 +29,7 @@ std::string as_json(const Archive& archive) {
     tensors.emplace_back(std::move(fields));
   }
   return to_json(Value::Map{{"format", archive.format()},
-                            {"metadata", map_of(archive.metadata())},
+                            {"metadata", map_of(metadata_with_tree(archive))},
                             {"aliases", map_of(archive.aliases())},
                             {"tensors", std::move(tensors)}}) +
          '\n';
@@ -81,7 +81,7 @@ Table checkpoint_table(const Archive& archive) {
 std::string as_tables(const Archive& archive, bool as_tree) {
   Table metadata({{"METADATA"}, {"VALUE"}});
   std::string checkpoint;
-  for (const auto& [key, value] : archive.metadata()) {
+  for (const auto& [key, value] : metadata_with_tree(archive)) {
     try {
       if (key == "tenfold.tree/1") checkpoint = checkpoint_table(archive).render();
       if (key != "tenfold.tree/1") metadata.add({key, brief(value)});

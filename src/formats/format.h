@@ -125,11 +125,8 @@ struct Format {
   /// Whether it takes `SaveOptions::external_data`; and `base` and `append`.
   bool has_external_data = false;
   bool can_extend = false;
-  /// Whether tensors with equal bytes are stored once, and so read as tied though they never were.
-  bool merges_equal_tensors = false;
-  /// Whether tensors that share bytes are one to the format's own library, so that an edit reaches
-  /// both.
-  bool keeps_ties = false;
+  /// Whether the format has ties of its own, as torch has shared storages and HDF5 has hard links.
+  bool holds_ties = false;
   /// Whether it nests tensors in a tree itself, and so needs no metadata for that.
   bool holds_tree = false;
   bool has_checksums = false;

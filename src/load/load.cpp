@@ -12,7 +12,7 @@
 #include "io/read.h"
 #include "io/source.h"
 #include "model/layout.h"
-#include "passes/ties.h"
+#include "model/ties.h"
 #include "transforms/cast.h"
 #include "transforms/elements.h"
 #include "transforms/strided.h"
@@ -136,18 +136,17 @@ Array load(const Tensor& tensor, const LoadOptions& options) {
 }
 
 std::vector<Array> load(const Archive& archive, const LoadOptions& options) {
-  // Read-only arrays may share memory for any reason.
-  const auto settled =
-      options.memory == Memory::shared ? std::nullopt : passes::with_true_ties(archive);
-  const std::span entries((settled ? *settled : archive).begin(), archive.size());
-  const auto ties = passes::find_ties(settled ? *settled : archive, "make an array of");
+  // Read-only arrays gain nothing from a tie that has to be verified first.
+  const auto ties = find_ties(
+      archive, options.memory == Memory::shared ? RecordedTies::ignore : RecordedTies::verify);
+  const std::span entries(archive.begin(), archive.size());
   Loader loader(options, entries.size(), true);
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (const auto earlier = ties[i].to) {
-      loader.add_tied(*earlier);
+    if (ties[i].first != i) {
+      loader.add_tied(ties[i].first);
       continue;
     }
-    // The same bytes under another type or shape are not a tie, so an edit must not reach them.
+    // Tensors that share bytes without being tied get a copy, so that an edit reaches only one.
     in_tensor(entries[i].name, [&] {
       loader.add(entries[i].tensor, entries[i].name,
                  !ties[i].overlaps || options.memory == Memory::shared);

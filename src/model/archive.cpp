@@ -45,11 +45,15 @@ void Archive::add(std::string name, Tensor tensor) {
 }
 
 void Archive::replace(std::string_view name, Tensor tensor) {
-  entries_[position_of(name)].tensor = std::move(tensor);
+  Entry& entry = entries_[position_of(name)];
+  entry.tensor = std::move(tensor);
+  ties_.erase(entry.name);
 }
 
 void Archive::remove(std::string_view name) {
-  entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(position_of(name)));
+  const auto entry = entries_.begin() + static_cast<std::ptrdiff_t>(position_of(name));
+  ties_.erase(entry->name);
+  entries_.erase(entry);
   rebuild_slots(entries_.size());
 }
 
@@ -58,6 +62,7 @@ void Archive::remove_if(const std::function<bool(const Entry&)>& unwanted) {
   std::ranges::remove_copy_if(entries_, std::back_inserter(kept), unwanted);
   entries_ = std::move(kept);
   rebuild_slots(entries_.size());
+  std::erase_if(ties_, [&](const auto& tie) { return !contains(tie.first); });
 }
 
 const Tensor& Archive::at(std::string_view name) const {

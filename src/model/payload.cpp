@@ -17,7 +17,7 @@ void Payload::absorb(const Archive& other) {
   groups.insert(groups.end(), theirs->groups.begin(), theirs->groups.end());
   // A check may point into its payload.
   for (const Check& check : theirs->checks)
-    checks.push_back({[theirs, &check] { return check.open(); }, check.tensors});
+    checks.push_back({[theirs, &check] { return check.open(); }, check.tensors, check.covers_more});
 }
 
 }  // namespace tenfold

@@ -17,6 +17,8 @@ class Payload {
     std::function<SourcePtr()> open;
     /// The tensors that its checksum covers.
     std::vector<std::string> tensors{};
+    /// Whether it also covers tensors that were left out before a rename, and so have no name here.
+    bool covers_more = false;
   };
 
   Payload() = default;

@@ -8,11 +8,8 @@
 #include <map>
 #include <set>
 
-#include "codecs/json.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "io/identity.h"
-#include "model/layout.h"
 
 namespace tenfold {
 namespace {
@@ -23,9 +20,6 @@ constexpr auto kind_names = std::to_array<std::string_view>(
     {"",        "list",    "tuple",  "set",       "size",   "complex", "dict",
      "ordered", "counter", "tensor", "parameter", "frozen", "array",   "bytes",
      "text",    "int",     "float",  "dtype",     "device", "state",   "object"});
-
-/// Objects and attributes add levels of their own to those that `Limits` allows.
-constexpr std::uint64_t deepest = 1024;
 
 bool is_string(const Node& node) { return node.value.kind() == Value::Kind::string; }
 
@@ -40,123 +34,6 @@ bool is_well_formed(const Node& node) {
   if (node.kind == Kind::object) return items.size() == 2 && is_string(items[0]);
   if (node.kind >= Kind::bytes && (items.size() != 1 || !is_string(items[0]))) return false;
   return node.kind < Kind::bytes || node.kind > Kind::integer || from_hex(node.text());
-}
-
-Node from_value(const Value& value) {
-  if (value.kind() != Value::Kind::array && value.kind() != Value::Kind::map)
-    return {.value = value};
-  const Value::Array& items = value.as_array();
-  const auto* name = std::ranges::find(kind_names, items.empty() ? "" : items[0].as_string());
-  if (name == kind_names.begin() || name == kind_names.end()) reject("a node is of no known kind");
-  Node node{static_cast<Kind>(name - kind_names.begin())};
-  for (const Value& item : std::span(items).subspan(1)) node.items.push_back(from_value(item));
-  if (!is_well_formed(node)) reject("a node of kind {} has the wrong items", *name);
-  return node;
-}
-
-/// Does the work of `fit_tree`.
-class Fitter {
- public:
-  explicit Fitter(const Archive& archive) : archive_(archive) {}
-
-  std::optional<Node> fit(Node tree) {
-    const bool stays = prune(tree);
-    if (placed_.size() != archive_.size()) index(tree, "");
-    std::map<Node*, std::vector<Node>> additions;
-    for (const auto& [name, tensor] : archive_) {
-      if (placed_.contains(name)) continue;
-      const auto [dict, key] = home_of(name);
-      if (dict == nullptr) return std::nullopt;
-      if (taken_.contains(name))
-        throw Error(ErrorKind::loss, "the checkpoint has another value under this name")
-            .suggest("; pass {}", {{"rename"}})
-            .in_tensor(name);
-      has_bearing_ |= key != name;
-      additions[dict].insert(additions[dict].end(),
-                             {Node::of(key), Node{Kind::tensor, {{.value = name}}}});
-    }
-    if (!stays && !has_bearing_) return std::nullopt;
-    extend(tree, additions);
-    return has_bearing_ || !lost_any_ ? std::optional(std::move(tree)) : std::nullopt;
-  }
-
- private:
-  /// Returns whether the node stays. In a list, None keeps the place of one that does not.
-  bool prune(Node& node) {
-    if (node.is_tensor()) {
-      const bool stays = archive_.contains(node.text());
-      (stays ? has_bearing_ : lost_any_) = true;
-      if (stays) placed_.insert(node.text());
-      return stays;
-    }
-    std::vector<Node> kept;
-    for (std::size_t i = 0; i < node.items.size(); ++i) {
-      if (prune(node.items[i])) {
-        kept.push_back(std::move(node.items[i]));
-      } else if (node.is_dict() && i % 2 == 1) {
-        kept.pop_back();
-      } else {
-        kept.emplace_back();
-      }
-    }
-    node.items = std::move(kept);
-    return true;
-  }
-
-  void index(Node& node, const std::string& prefix) {
-    if (node.kind == Kind::state) return index(node.items[0], prefix);
-    if (node.kind == Kind::object) return index(node.items[1], prefix);
-    if (node.is_dict()) dicts_.emplace(prefix, &node);
-    for (std::size_t i = node.is_dict() ? 1 : 0; i < node.items.size();
-         i += node.is_dict() ? 2U : 1U) {
-      if (node.items[i].is_tensor() || (!node.is_dict() && node.items[i].kind == Kind::plain))
-        continue;
-      const std::string path =
-          prefix + (node.is_dict() ? name_of_key(node.items[i - 1]) : std::to_string(i));
-      if (node.is_dict()) taken_.insert(path);
-      index(node.items[i], path + '.');
-    }
-  }
-
-  std::pair<Node*, std::string> home_of(const std::string& name) const {
-    for (std::size_t length = name.size() + 1; length-- > 0;) {
-      if (length != 0 && name[length - 1] != '.') continue;
-      if (const auto dict = dicts_.find(name.substr(0, length)); dict != dicts_.end())
-        return {dict->second, name.substr(length)};
-    }
-    return {nullptr, ""};
-  }
-
-  /// Children first, since growing a node moves them.
-  static void extend(Node& node, const std::map<Node*, std::vector<Node>>& additions) {
-    for (Node& item : node.items) extend(item, additions);
-    if (const auto found = additions.find(&node); found != additions.end())
-      node.items.insert(node.items.end(), found->second.begin(), found->second.end());
-  }
-
-  const Archive& archive_;
-  std::set<std::string> placed_;
-  /// The paths of the dicts' values that are not tensors.
-  std::set<std::string> taken_;
-  std::map<std::string, Node*> dicts_;
-  bool has_bearing_ = false;
-  bool lost_any_ = false;
-};
-
-void mark_ties_in(Node& node, const Archive& archive,
-                  std::map<std::string, std::string>& first_names) {
-  if (!node.is_tensor()) {
-    for (Node& item : node.items) mark_ties_in(item, archive, first_names);
-    return;
-  }
-  const Tensor& tensor = archive.at(node.text());
-  const auto [first, is_new] = first_names.emplace(
-      to_string(tensor.shape()) +
-          (tensor.parts().empty() ? ""
-                                  : std::to_string(tensor.parts()[0].source->identity().hash())),
-      node.text());
-  if (!is_new && node.items.size() == 1 && tensor.is_tied_to(archive.at(first->second)))
-    node.items.push_back({.value = first->second});
 }
 
 void gather_nodes(const Node& node, bool (*wanted)(const Node&), std::vector<const Node*>& found) {
@@ -218,22 +95,24 @@ Node flat_tree(const Archive& archive) {
   return tree;
 }
 
+Node to_node(const Value& value) {
+  if (value.kind() != Value::Kind::array && value.kind() != Value::Kind::map)
+    return Node::of(value);
+  const Value::Array& items = value.as_array();
+  const auto* name = std::ranges::find(kind_names, items.empty() ? "" : items[0].as_string());
+  if (name == kind_names.begin() || name == kind_names.end()) reject("a node is of no known kind");
+  Node node{static_cast<Kind>(name - kind_names.begin())};
+  for (const Value& item : std::span(items).subspan(1))
+    node.items.push_back(node.is_tensor() ? Node{.value = item} : to_node(item));
+  if (!is_well_formed(node)) reject("a node of kind {} has the wrong items", *name);
+  return node;
+}
+
 Value to_value(const Node& tree) {
   if (tree.kind == Kind::plain) return tree.value;
   Value::Array items{kind_names.at(static_cast<std::size_t>(tree.kind))};
   for (const Node& item : tree.items) items.push_back(to_value(item));
   return items;
-}
-
-Node parse_tree(const Value& text) try {
-  return from_value(codecs::parse_json(text.as_string(), deepest));
-} catch (const Error& error) {
-  reject_tree(error.message());
-}
-
-void reject_tree(std::string_view fault) {
-  throw make_error(ErrorKind::invalid_file, "the metadata {} is damaged: {}", tree_key, fault)
-      .suggest(". Pass {} to drop it", {{"meta", fmt::format("{}=", tree_key)}});
 }
 
 void join_trees(Node& first, Node second, const Clash& clash, const std::string& path) {
@@ -254,20 +133,6 @@ void join_trees(Node& first, Node second, const Clash& clash, const std::string&
       into.items.insert(into.items.end(), {from.items[i], from.items[i + 1]});
     }
   }
-}
-
-std::optional<Node> stored_tree(const Archive& archive) {
-  const Value* text = archive.metadata().find(tree_key);
-  return text == nullptr ? std::nullopt : fit_tree(parse_tree(*text), archive);
-}
-
-std::optional<Node> fit_tree(Node tree, const Archive& archive) {
-  return Fitter(archive).fit(std::move(tree));
-}
-
-void mark_ties(Node& tree, const Archive& archive) {
-  std::map<std::string, std::string> first_names;
-  mark_ties_in(tree, archive, first_names);
 }
 
 std::vector<const Node*> find_nodes(const Node& tree, bool (*wanted)(const Node&)) {

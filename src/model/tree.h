@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,9 +14,7 @@
 
 namespace tenfold {
 
-/// The metadata key whose text is the tree. docs/formats.md describes the text.
-constexpr std::string_view tree_key = "tenfold.tree/1";
-
+/// One value of a checkpoint. Its kind says what its items are.
 struct Node {
   enum class Kind : std::uint8_t {
     plain,
@@ -29,7 +28,7 @@ struct Node {
     dict,
     ordered,
     counter,
-    // The items are the name, and that of an earlier one if the two are tied.
+    // The item is the name. In a file, the name of an earlier one follows if the two are tied.
     tensor,
     parameter,
     frozen,
@@ -49,7 +48,10 @@ struct Node {
 
   Kind kind = Kind::plain;
   std::vector<Node> items{};
+  /// For a plain node.
   Value value{};
+  /// For a tensor whose new name no longer fits this place. Fitting gives it another.
+  bool has_moved = false;
 
   /// Any null, boolean, number, string or bytes, in the kind that keeps it exactly.
   static Node of(const Value& scalar);
@@ -62,34 +64,33 @@ struct Node {
   Value scalar() const;
 };
 
+/// An archive's tree.
+struct Tree {
+  Node root;
+  /// How many metadata keys come before it in a file, so that a rewrite has them in the same order.
+  std::size_t position = std::numeric_limits<std::size_t>::max();
+};
+
 /// The part of a tensor's name that a dict's key stands for.
 std::string name_of_key(const Node& key);
 
 /// Whether it is one dict from names to tensors, which says no more than an archive does.
 bool is_flat(const Node& tree);
+/// Such a dict of the archive's tensors.
 Node flat_tree(const Archive& archive);
 
+/// To and from the lists that docs/formats.md describes. `to_node` throws if they are no tree.
 Value to_value(const Node& tree);
-
-/// From the value of `tree_key`.
-Node parse_tree(const Value& text);
-/// Throws that the tree is damaged, and how to do without it.
-[[noreturn]] void reject_tree(std::string_view fault);
+Node to_node(const Value& value);
 
 /// Joins dicts. `clash` is told where two other values meet and differ, and the first stays unless
 /// it changes that.
 using Clash = std::function<void(Node& first, const Node& second, const std::string& path)>;
 void join_trees(Node& first, Node second, const Clash& clash, const std::string& path = "");
 
-/// The tree in the archive's metadata, fitted to the archive; nothing if there is none.
-std::optional<Node> stored_tree(const Archive& archive);
-
 /// Drops the tensors that the archive lacks, and puts each that the tree lacks into the deepest
-/// dict that its name leads to. Nothing if the tree then has no bearing on the archive.
+/// dict that its name leads to. Returns nothing if the tree had tensors, and places none of these.
 std::optional<Node> fit_tree(Node tree, const Archive& archive);
-
-/// Records in the tree which of its tensors are tied in the archive.
-void mark_ties(Node& tree, const Archive& archive);
 
 /// The nodes for which `wanted` holds, in order.
 std::vector<const Node*> find_nodes(const Node& tree, bool (*wanted)(const Node&));

@@ -52,8 +52,11 @@ IndexJson read_index(const Value& root) {
   return index;
 }
 
-std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size) {
-  return to_json(Value::Map{{"metadata", Value::Map{{"total_size", total_size}}},
+std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size,
+                         const Attributes& metadata) {
+  Value::Map fields{{"total_size", total_size}};
+  fields.insert(fields.end(), metadata.begin(), metadata.end());
+  return to_json(Value::Map{{"metadata", std::move(fields)},
                             {"weight_map", Value::Map(weight_map.begin(), weight_map.end())}},
                  2) +
          '\n';

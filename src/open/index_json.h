@@ -34,6 +34,7 @@ inline IndexJson read_index(const formats::InputFile& file) {
   return read_index(parse_index(file));
 }
 
-std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size);
+std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size,
+                         const Attributes& metadata);
 
 }  // namespace tenfold::opening

@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "formats/table.h"
 #include "io/file.h"
+#include "model/records.h"
 #include "open/model_folder.h"
 #include "open/read_file.h"
 #include "open/set.h"
@@ -27,6 +28,7 @@ Archive open_source(const SourcePtr& source, const fs::path& path, const OpenOpt
     if (!options.limits.formats.empty()) formats::refuse_format(options.limits);
     opening::reject_unrecognised(file, path);
   });
+  decode_records(whole);
   return in_file(source->name(),
                  [&] { return select(std::move(whole), options.include, options.exclude); });
 }

@@ -45,6 +45,7 @@ Archive read_set(const InputFile& file, const OpenOptions& options) {
   archive.metadata() = std::move(index.metadata);
   for (const auto& [shard_name, shard] : shards) {
     payload.absorb(shard);
+    if (!recorded_tree(archive)) recorded_tree(archive) = recorded_tree(shard);
     if (payload.description.empty() && shard.payload())
       payload.description = shard.payload()->description;
     for (const auto& [name, tensor] : shard) {

@@ -11,6 +11,7 @@
 #include "model/blocks.h"
 #include "model/layout.h"
 #include "model/payload.h"
+#include "passes/each_tensor.h"
 
 namespace tenfold::passes {
 namespace {
@@ -86,13 +87,14 @@ void attach_checksums(Archive& archive, const formats::InputFile& file) {
   Payload::edit(archive).had_checksums = true;
 }
 
-void forget_checksums(Archive& archive) {
-  for (const auto& [name, tensor] : archive) {
+Archive forget_checksums(Archive archive) {
+  return change_each_tensor(std::move(archive), [](const Archive::Entry& entry) {
+    const Tensor& tensor = entry.tensor;
     const auto* recorded = takes_digest(tensor)
                                ? dynamic_cast<const Recorded*>(tensor.parts()[0].source.get())
                                : nullptr;
-    if (recorded != nullptr) archive.replace(name, with_source(tensor, recorded->stored()));
-  }
+    return recorded != nullptr ? with_source(tensor, recorded->stored()) : tensor;
+  });
 }
 
 void check_shared_checksums(const Archive& archive, const Execution& execution) {
@@ -100,7 +102,8 @@ void check_shared_checksums(const Archive& archive, const Execution& execution) 
   const auto is_saved = [&](const std::string& name) { return archive.contains(name); };
   std::vector<const Payload::Check*> checks;
   for (const Payload::Check& check : archive.payload()->checks) {
-    if (!check.tensors.empty() && std::ranges::all_of(check.tensors, is_saved))
+    if (!check.tensors.empty() && !check.covers_more &&
+        std::ranges::all_of(check.tensors, is_saved))
       checks.push_back(&check);
   }
   const Execution quiet{.threads = execution.threads, .cancelled = execution.cancelled};

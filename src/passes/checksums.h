@@ -16,7 +16,7 @@ constexpr std::string_view checksums_key = "tenfold.checksums/1";
 /// Moves the digests out of the metadata and onto the tensors, so that none can go stale.
 void attach_checksums(Archive& archive, const formats::InputFile& file);
 /// Leaves the tensors without those digests.
-void forget_checksums(Archive& archive);
+Archive forget_checksums(Archive archive);
 
 /// Throws if a checksum that the payload holds is wrong. One that also covers a tensor which the
 /// archive lacks is passed over, so that a part of a file costs only its own bytes.

@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "formats/table.h"
 #include "model/payload.h"
-#include "model/tree.h"
+#include "model/records.h"
 #include "passes/checksums.h"
 #include "passes/metadata.h"
 #include "passes/names.h"
@@ -18,12 +18,18 @@ namespace {
 void add_source(Archive& merged, const Archive& source, std::size_t number,
                 std::vector<std::string>& losses) {
   std::vector<std::string> keys;
-  auto tree = stored_tree(merged);
-  if (auto other = stored_tree(source); tree && other) {
+  auto tree = fitted_tree(merged);
+  if (auto other = fitted_tree(source); tree && other) {
     join_trees(*tree, *std::move(other),
                [&](Node&, const Node&, const std::string& path) { keys.push_back(path); });
-    merged.metadata().set(std::string(tree_key), to_json(to_value(*tree)));
+    recorded_tree(merged) =
+        std::make_shared<const Tree>(*std::move(tree), recorded_tree(merged)->position);
+  } else if (const auto& theirs = recorded_tree(source); theirs && !recorded_tree(merged)) {
+    const std::size_t before = std::min(theirs->position, source.metadata().size());
+    recorded_tree(merged) =
+        std::make_shared<const Tree>(theirs->root, merged.metadata().size() + before);
   }
+  add_ties(recorded_ties(merged), recorded_ties(source));
   for (const auto& [name, tensor] : source) {
     if (merged.contains(name)) {
       throw make_error(ErrorKind::invalid_argument,
@@ -36,7 +42,7 @@ void add_source(Archive& merged, const Archive& source, std::size_t number,
   for (const auto& [key, value] : source.metadata()) {
     const Value* earlier = merged.metadata().find(key);
     if (earlier == nullptr) merged.metadata().set(key, value);
-    if (earlier != nullptr && *earlier != value && key != tree_key) keys.push_back(key);
+    if (earlier != nullptr && *earlier != value) keys.push_back(key);
   }
   if (!keys.empty())
     losses.push_back(fmt::format("source {} has other values for {}; the first are kept", number,
@@ -54,10 +60,14 @@ Archive merge(std::vector<Archive> sources, const MergeOptions& options) {
   const bool drops_checksums =
       std::ranges::count(options.meta, fmt::format("{}=", passes::checksums_key)) != 0;
   for (Archive& source : sources) {
-    if (drops_checksums) passes::forget_checksums(source);
-    if (std::ranges::count(options.meta, fmt::format("{}=", tree_key)) != 0)
+    decode_records(source);
+    if (drops_checksums) source = passes::forget_checksums(std::move(source));
+    if (std::ranges::count(options.meta, fmt::format("{}=", tree_key)) != 0) {
       source.metadata().erase(tree_key);
-    if (sources.size() > 1) source = passes::with_true_ties(source).value_or(source);
+      recorded_tree(source) = nullptr;
+    }
+    if (std::ranges::count(options.meta, fmt::format("{}=", ties_key)) != 0)
+      source = passes::forget_ties(std::move(source));
   }
   passes::select_in_each(sources, options.include, options.exclude);
   passes::rename(sources, options.rename, options.execution);

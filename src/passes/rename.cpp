@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "model/payload.h"
-#include "model/tree.h"
+#include "model/records.h"
 #include "passes/names.h"
 #include "passes/substitution.h"
 
@@ -62,11 +62,8 @@ class TreeRenamer {
  private:
   void rename_leaf(Node& leaf, const std::string& after) const {
     const bool is_in_place = names_.at(leaf.text()) + '.' == after;
-    for (Node& name : leaf.items) {
-      if (const auto found = names_.find(name.value.as_string()); found != names_.end())
-        name.value = found->second;
-    }
-    if (!is_in_place) leaf.items[0].value = std::string(1, '\0');
+    leaf.items[0].value = names_.at(leaf.text());
+    leaf.has_moved = !is_in_place;
   }
 
   void rename_modules(Node& versions, const std::string& before, const std::string& after) {
@@ -119,7 +116,9 @@ void rename_groups(std::vector<std::string>& groups, Attributes& metadata,
 }
 
 void rename_one(Archive& archive, std::vector<Substitution>& rules) {
-  auto tree = stored_tree(archive);
+  decode_records(archive);
+  auto tree = fitted_tree(archive);
+  const Ties ties = recorded_ties(archive);
   const std::vector<Archive::Entry> entries(archive.begin(), archive.end());
   archive.remove_if([](const Archive::Entry&) { return true; });
   NewNames names;
@@ -140,15 +139,21 @@ void rename_one(Archive& archive, std::vector<Substitution>& rules) {
   if (archive.payload()) {
     Payload& payload = Payload::edit(archive);
     for (Payload::Check& check : payload.checks) {
-      // One that was left out must not pass for another that now has its name.
-      for (std::string& name : check.tensors)
-        name = names.contains(name) ? names.at(name) : name.append(1, '\0');
+      check.covers_more |= std::erase_if(check.tensors, [&](const std::string& name) {
+                             return !names.contains(name);
+                           }) != 0;
+      for (std::string& name : check.tensors) name = names.at(name);
     }
     rename_groups(payload.groups, archive.metadata(), rules);
   }
+  for (const auto& [name, number] : ties) {
+    if (const auto found = names.find(name); found != names.end())
+      recorded_ties(archive)[found->second] = number;
+  }
   if (!tree) return;
   TreeRenamer(names, rules).rename(*tree, "", "");
-  archive.metadata().set(std::string(tree_key), to_json(to_value(*tree)));
+  recorded_tree(archive) =
+      std::make_shared<const Tree>(*std::move(tree), recorded_tree(archive)->position);
 }
 
 }  // namespace

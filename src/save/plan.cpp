@@ -13,10 +13,11 @@
 #include "model/blocks.h"
 #include "model/layout.h"
 #include "model/payload.h"
+#include "model/records.h"
 #include "model/sparse.h"
-#include "model/tree.h"
 #include "open/index_json.h"
 #include "passes/checksums.h"
+#include "passes/each_tensor.h"
 #include "passes/ties.h"
 #include "transforms/blocks.h"
 #include "transforms/cast.h"
@@ -34,9 +35,7 @@ std::vector<std::string> what_has_no_place(const Archive& archive, const Format&
     losses.push_back(payload->description);
   }
   std::vector<std::string> keys;
-  for (const auto& [key, value] : archive.metadata()) {
-    if (key != tree_key && key != passes::ties_key) keys.push_back(key);
-  }
+  for (const auto& [key, value] : archive.metadata()) keys.push_back(key);
   if (!format.holds_metadata && !keys.empty()) losses.push_back("metadata: " + quote_some(keys));
   std::vector<std::string> names;
   for (const auto& [name, tensor] : archive) {
@@ -51,24 +50,34 @@ std::vector<std::string> what_has_no_place(const Archive& archive, const Format&
   return losses;
 }
 
-/// Makes the tree in the metadata true of the tensors that are saved, or drops it.
-void settle_tree(Archive& archive, const Format& format, bool is_split,
-                 std::vector<std::string>& losses) {
-  if (archive.metadata().find(tree_key) == nullptr) return;
-  auto tree = stored_tree(archive);
-  if (tree && archive.format().empty()) mark_ties(*tree, archive);
-  if (tree && (format.holds_metadata || (format.holds_tree && !is_split))) {
-    archive.metadata().set(std::string(tree_key), to_json(to_value(*tree)));
-    return;
+/// Puts the tree and the ties where the format keeps them: in its own structure, or in the
+/// metadata.
+Archive encode_records(Archive archive, const Format& format, bool is_split,
+                       std::vector<std::string>& losses) {
+  std::optional<Tree> tree;
+  if (has_tree(archive)) {
+    Tree whole = tree_in(archive);
+    // A checkpoint of one bare tensor has nothing to lose.
+    const bool is_bare = whole.root.kind == Node::Kind::tensor;
+    auto root = fit_tree(std::move(whole.root), archive);
+    if (root && (format.holds_metadata || (format.holds_tree && !is_split))) {
+      tree = {*std::move(root), whole.position};
+    } else if (!is_bare) {
+      losses.push_back(fmt::format("the checkpoint's nesting and its values that are not tensors{}",
+                                   !root ? ", since its tensors are all renamed or left out"
+                                   : format.holds_tree ? ", in shards"
+                                                       : ""));
+    }
   }
-  const std::string text = archive.metadata().at(tree_key).as_string();
-  archive.metadata().erase(tree_key);
-  // A checkpoint of one bare tensor has nothing to lose.
-  if (!text.starts_with(R"(["tensor")"))
-    losses.push_back(fmt::format("the checkpoint's nesting and its values that are not tensors{}",
-                                 !tree ? ", since its tensors are all renamed or left out"
-                                 : format.holds_tree ? ", in shards"
-                                                     : ""));
+  recorded_tree(archive) = nullptr;
+  if (!format.holds_metadata) {
+    if (tree) recorded_tree(archive) = std::make_shared<const Tree>(*std::move(tree));
+  } else if (tree) {
+    encode_tree(*std::move(tree), all_ties(archive), archive.metadata());
+  } else if (const Ties ties = format.holds_ties ? Ties() : all_ties(archive); !ties.empty()) {
+    archive.metadata().set(std::string(ties_key), encode_ties(ties, archive));
+  }
+  return archive;
 }
 
 std::deque<Archive> into_shards(Archive archive, std::uint64_t max_size) {
@@ -115,8 +124,8 @@ void summarise(const formats::FilePlan& layout, const fs::path& folder, SavePlan
   }
 }
 
-formats::FilePlan plan_index(const std::deque<Archive>& shards, const Target& target,
-                             const SaveOptions& options) {
+formats::FilePlan plan_index(const std::deque<Archive>& shards, const Attributes& metadata,
+                             const Target& target, const SaveOptions& options) {
   formats::FilePlan index{.name = target.index().filename()};
   std::vector<std::string> names;
   for (const Archive& shard : shards) {
@@ -124,7 +133,7 @@ formats::FilePlan plan_index(const std::deque<Archive>& shards, const Target& ta
     index.sidecars.push_back(target.format->plan(shard, {names.back(), options}));
     index.sidecars.back().name = names.back();
   }
-  const auto encode = [all = &shards](formats::FilePlan::Names shard_names) {
+  const auto encode = [all = &shards, metadata](formats::FilePlan::Names shard_names) {
     opening::WeightMap weight_map;
     std::uint64_t total = 0;
     for (std::size_t i = 0; i < all->size(); ++i) {
@@ -133,7 +142,7 @@ formats::FilePlan plan_index(const std::deque<Archive>& shards, const Target& ta
         total += tensor.nbytes();
       }
     }
-    return opening::encode_index(weight_map, total);
+    return opening::encode_index(weight_map, total, metadata);
   };
   index.size = encode(names).size();
   index.write = [encode](io::Sink& sink, io::Job&, formats::FilePlan::Names now) {
@@ -158,9 +167,10 @@ SourcePtr open_base(const fs::path& base, const Target& target) {
   return file;
 }
 
-formats::FilePlan plan_root(const std::deque<Archive>& contents, const Target& target,
-                            const SaveOptions& options) {
-  if (target.needs_index || contents.size() > 1) return plan_index(contents, target, options);
+formats::FilePlan plan_root(const std::deque<Archive>& contents, const Attributes& index_metadata,
+                            const Target& target, const SaveOptions& options) {
+  if (target.needs_index || contents.size() > 1)
+    return plan_index(contents, index_metadata, target, options);
   const SourcePtr previous = options.append ? std::make_shared<io::File>(target.model) : nullptr;
   formats::FilePlan root = target.format->plan(
       contents[0], {target.model.filename(), options, open_base(options.base, target), previous});
@@ -216,17 +226,15 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
 
   // Planning may read tensors. That can be cancelled, but is not progress.
   const Execution quiet{.cancelled = options.execution.cancelled};
-  Archive prepared;
+  Archive prepared = archive;
+  decode_records(prepared);
   io::Job(quiet, 0).run(1, [&] {
-    prepared =
-        (format.keeps_ties ? passes::with_true_ties(archive) : std::nullopt).value_or(archive);
-    if (format.merges_equal_tensors) passes::record_ties(prepared);
+    if (format.holds_ties) prepared = passes::restore_ties(std::move(prepared));
   });
   if (options.dtype || options.dequantize || options.densify || !options.quantize.empty()) {
-    for (const auto& entry : prepared) {
-      prepared.replace(
-          entry.name, in_tensor(entry.name, [&] { return prepare_tensor(entry.tensor, options); }));
-    }
+    prepared = passes::change_each_tensor(std::move(prepared), [&](const Archive::Entry& entry) {
+      return prepare_tensor(entry.tensor, options);
+    });
   }
   raise_objections(prepared, format);
   prepared.metadata().erase(passes::checksums_key);
@@ -235,9 +243,12 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
       .summary = {.format = std::string(format.id), .losses = what_has_no_place(prepared, format)}};
   const std::uint64_t shard_size =
       format.sharding == formats::Sharding::index_json ? options.max_shard_size : 0;
-  settle_tree(prepared, format,
-              target.needs_index || formats::split(prepared, shard_size).size() > 1,
-              plan.summary.losses);
+  const bool is_split = target.needs_index || formats::split(prepared, shard_size).size() > 1;
+  prepared = encode_records(std::move(prepared), format, is_split, plan.summary.losses);
+  Attributes index_metadata;
+  if (const Ties ties = is_split && !format.holds_metadata ? all_ties(prepared) : Ties();
+      !ties.empty())
+    index_metadata.set(std::string(ties_key), encode_ties(ties, prepared));
   plan.contents =
       std::make_unique<std::deque<Archive>>(into_shards(std::move(prepared), shard_size));
 
@@ -253,7 +264,7 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
       for (const Tensor& leaf : leaves_of(entry.tensor))
         in_tensor(entry.name, [&] { check_sparse_data(leaf); });
     }
-    plan.root = plan_root(*plan.contents, target, settled);
+    plan.root = plan_root(*plan.contents, index_metadata, target, settled);
   });
   summarise(plan.root, target.model.parent_path(), plan.summary);
 

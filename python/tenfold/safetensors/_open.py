@@ -131,7 +131,8 @@ class _Slice:
 
 
 def write(tensors: Mapping[str, Any], path: FileName | None, metadata: Any) -> Any:
-    """Saves in that package's order, so that the bytes are the same too."""
+    """Saves in that package's order and records no ties, so that the bytes are the same too."""
     wrapped = {name: Tensor(to_handle(value, name)) for name, value in tensors.items()}
     order = sorted(wrapped, key=lambda name: (_RANKS.get(wrapped[name].dtype, 0), str(name)))
-    return save({name: wrapped[name] for name in order}, path, metadata, format="safetensors")
+    ordered = {name: wrapped[name] for name in order}
+    return save(ordered, path, metadata, format="safetensors", meta={"tenfold.ties/1": None})

@@ -155,9 +155,10 @@ Archive read(const InputFile& file) {
   }
   if (document.current_location().error() == simdjson::SUCCESS)
     reject("the header is not valid JSON: something follows it");
-  if (Attributes& metadata = archive.metadata();
-      metadata.size() == 2 && starts_with_checksums(metadata) && metadata.begin()[1].second == "pt")
-    metadata.erase("format");
+  if (const std::span<const Attributes::Entry> entries(archive.metadata());
+      !entries.empty() && entries.back() == Attributes::Entry("format", "pt") &&
+      is_only_bookkeeping(entries.first(entries.size() - 1)))
+    archive.metadata().erase("format");
   check_tiling(std::move(extents), archive, data_start, source.size());
   return archive;
 }

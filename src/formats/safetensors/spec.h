@@ -3,8 +3,10 @@
 #include <tenfold/dtype.h>
 #include <tenfold/value.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace tenfold::formats::safetensors {
@@ -43,10 +45,14 @@ constexpr auto type_names = std::to_array<TypeName>({
     {"C64", DType::complex64},
 });
 
-/// Hugging Face's loaders take a file without metadata, but not one with metadata that lacks
-/// "format". So where checksums would be alone, that key follows them, and stands for nothing.
-inline bool starts_with_checksums(const Attributes& metadata) {
-  return !metadata.empty() && metadata.begin()->first.starts_with("tenfold.checksums/");
+/// Hugging Face's loaders accept a file with no metadata, but refuse one whose metadata lacks
+/// "format". Recording ties or checksums must not break such a file. So where they would be its
+/// only metadata, the writer adds "format": "pt" after them, and the reader drops it again.
+inline bool is_only_bookkeeping(std::span<const Attributes::Entry> metadata) {
+  return !metadata.empty() && std::ranges::all_of(metadata, [](const Attributes::Entry& entry) {
+    return entry.first.starts_with("tenfold.checksums/") ||
+           entry.first.starts_with("tenfold.ties/");
+  });
 }
 
 }  // namespace tenfold::formats::safetensors

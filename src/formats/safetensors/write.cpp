@@ -29,8 +29,7 @@ std::string metadata_json(const Attributes& metadata, std::vector<std::string>& 
   std::vector<std::string> fields;
   for (const auto& [key, text] : metadata_as_text(metadata, losses))
     fields.push_back(codecs::json_string(key) + ':' + codecs::json_string(text));
-  if (fields.size() == 1 && starts_with_checksums(metadata))
-    fields.emplace_back(R"("format":"pt")");
+  if (is_only_bookkeeping(metadata)) fields.emplace_back(R"("format":"pt")");
   return fields.empty() ? "" : fmt::format("\"{}\":{{{}}},", metadata_key, fmt::join(fields, ","));
 }
 

@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "formats/torch/torch.h"
 #include "formats/torch/walk.h"
+#include "model/ties.h"
 
 namespace tenfold::formats::torch {
 namespace {
@@ -60,8 +61,8 @@ Archive read(const InputFile& file) {
   } else if (is_flat(tree)) {
     checkpoint->flat = std::move(tree);
   } else {
-    mark_ties(tree, archive);
-    archive.metadata().set(std::string(tree_key), to_json(to_value(tree)));
+    recorded_tree(archive) = std::make_shared<const Tree>(std::move(tree), 0);
+    recorded_ties(archive) = all_ties(archive);
   }
   return archive;
 }

@@ -67,7 +67,7 @@ inline const Type* type_named(std::string_view name) {
   return type == types.end() ? nullptr : type;
 }
 
-/// A flat checkpoint has no tree in its metadata. Its rewrite still has its class of dict, its
+/// A flat checkpoint has no tree. Its rewrite still has its class of dict, its
 /// Parameters and the modules' versions.
 struct Checkpoint final : Payload {
   std::optional<Node> flat;

@@ -9,6 +9,7 @@
 #include "formats/torch/tensor_writer.h"
 #include "formats/torch/torch.h"
 #include "model/layout.h"
+#include "model/records.h"
 
 namespace tenfold::formats::torch {
 namespace {
@@ -139,7 +140,7 @@ bool has_every_name(const Node& tree, const Archive& archive) {
 
 FilePlan plan(const Archive& archive, const OutputFile& file) {
   const auto* source = payload_as<Checkpoint>(archive);
-  std::optional<Node> tree = stored_tree(archive);
+  std::optional<Node> tree = fitted_tree(archive);
   if (tree) require_names_as_places(*tree, "");
   if (!tree && source != nullptr && source->flat && has_every_name(*source->flat, archive))
     tree = fit_tree(*source->flat, archive);

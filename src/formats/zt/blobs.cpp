@@ -108,7 +108,7 @@ void UnknownEncoding::compute(std::uint64_t /*offset*/, std::span<std::byte> /*o
 
 SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part) {
   check_blob(part.offset, part.length, file->size(), "its blob");
-  SourcePtr bytes = io::subrange(file, part.offset, part.length);
+  SourcePtr bytes = io::untied_range(file, part.offset, part.length);
   if (part.encoding == zstd_encoding || part.encoding == planes_encoding) {
     bytes = codecs::seekable(
         std::move(bytes), part.decoded_length.value_or(0), *part.encoding,

@@ -19,7 +19,8 @@ constexpr std::string_view planes_encoding = "tenfold.planes/1";
 /// Checks the manifest's hash and every rule that needs no layout. A data shard's is empty.
 Manifest read_manifest(const InputFile& file, const Footer& footer);
 
-/// A part's decoded bytes, with its digest as their checksum.
+/// A part's decoded bytes, with its digest as their checksum. Equal parts share a blob, so each
+/// call gives a source that is tied to no other.
 SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part);
 
 /// Bytes in an encoding that we do not know. They cannot be read, but can be copied as they are.

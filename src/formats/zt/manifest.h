@@ -27,6 +27,8 @@ struct PartRecord {
   std::optional<std::string> encoding{};
   std::optional<std::uint64_t> decoded_length{};
   std::optional<std::string> digest{};
+
+  bool operator==(const PartRecord& other) const = default;
 };
 
 struct ObjectRecord {

@@ -1,3 +1,4 @@
+#include <map>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -7,8 +8,34 @@
 #include "formats/zt/manifest.h"
 #include "formats/zt/vocabulary.h"
 #include "formats/zt/zt.h"
+#include "model/records.h"
 
 namespace tenfold::formats::zt {
+
+namespace {
+
+/// Opens the parts of the objects. The parts of a recorded tie get one source if they are one blob.
+class PartOpener {
+ public:
+  PartOpener(const Blobs& blobs, Ties ties) : blobs_(blobs), ties_(std::move(ties)) {}
+
+  SourcePtr open(const std::string& object, const PartRecord& part) {
+    const auto tie = ties_.find(object);
+    if (tie == ties_.end()) return blobs_.open(part);
+    const auto [first, is_new] = first_parts_.try_emplace({tie->second, part.name}, part, nullptr);
+    auto& [record, source] = first->second;
+    if (is_new) source = blobs_.open(part);
+    return record == part ? source : blobs_.open(part);
+  }
+
+ private:
+  const Blobs& blobs_;
+  Ties ties_;
+  /// By the tie's number and the part's name.
+  std::map<std::pair<std::size_t, std::string>, std::pair<PartRecord, SourcePtr>> first_parts_;
+};
+
+}  // namespace
 
 bool detect(const InputFile& file) { return as_text(file.head()).starts_with(magic); }
 
@@ -18,6 +45,7 @@ Archive read(const InputFile& file) {
     file.warn("this is a data shard, which lists no tensors; open the model's root file");
   Manifest manifest = read_manifest(file, footer);
   const Blobs blobs(file, manifest);
+  PartOpener parts(blobs, ties_in(manifest.attributes));
   Archive archive;
   archive.set_payload(blobs.payload);
   archive.metadata() = std::move(manifest.attributes);
@@ -26,7 +54,7 @@ Archive read(const InputFile& file) {
     Tensor tensor = in_tensor(name, [&] {
       std::vector<SourcePtr> sources;
       sources.reserve(record.parts.size());
-      for (const PartRecord& part : record.parts) sources.push_back(blobs.open(part));
+      for (const PartRecord& part : record.parts) sources.push_back(parts.open(name, part));
       return to_tensor({std::move(record), std::move(sources)});
     });
     file.add(archive, std::move(name), std::move(tensor));

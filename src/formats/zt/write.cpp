@@ -13,18 +13,10 @@
 #include "formats/zt/vocabulary.h"
 #include "formats/zt/zt.h"
 #include "model/layout.h"
-#include "model/tree.h"
+#include "model/records.h"
 
 namespace tenfold::formats::zt {
 namespace {
-
-/// Appending keeps a checkpoint's nesting. A new value replaces an old one, as new metadata does.
-Value joined_tree(const Value& old_text, const Value& new_text) {
-  Node tree = parse_tree(old_text);
-  join_trees(tree, parse_tree(new_text),
-             [](Node& old, const Node& now, const std::string&) { old = now; });
-  return to_json(to_value(tree));
-}
 
 /// Lays out and writes a model. With default options it is in canonical form: one file, blobs in
 /// the order of their names, each part with a digest, and equal parts sharing one blob.
@@ -41,8 +33,7 @@ class Model {
     apply_annotations(before);
     for (const auto& [key, value] : before.metadata()) {
       const Value* now = attributes.find(key);
-      if (now == nullptr || key == tree_key)
-        attributes.set(key, now == nullptr ? value : joined_tree(value, *now));
+      attributes.set(key, now == nullptr ? value : join_records(key, value, *now));
     }
     annotate(attributes, archive);
     old_.attributes = std::move(attributes);

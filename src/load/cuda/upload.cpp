@@ -10,7 +10,7 @@
 #include "io/source.h"
 #include "load/cuda/ring.h"
 #include "model/layout.h"
-#include "passes/ties.h"
+#include "model/ties.h"
 #include "transforms/cast.h"
 
 namespace tenfold::cuda {
@@ -104,17 +104,19 @@ void read_into(const Tensor& tensor, std::span<std::byte> out, Stream stream,
 
 void load(const Archive& archive, const Placement& place, Stream stream,
           const LoadOptions& options) {
-  const auto settled = passes::with_true_ties(archive);
-  const std::span entries((settled ? *settled : archive).begin(), archive.size());
-  const auto ties = passes::find_ties(settled ? *settled : archive, "copy to a device");
+  const std::span entries(archive.begin(), archive.size());
+  // Nothing is placed unless all can be.
+  for (const auto& entry : entries) in_tensor(entry.name, [&] { source_of(entry.tensor); });
+  const auto ties = find_ties(archive, RecordedTies::verify);
   Transfer transfer;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::string& name = entries[i].name;
     in_tensor(name, [&] {
       const Archive::Entry cast{
           name, transforms::cast_floating(entries[i].tensor, options.dtype, options.cast)};
-      const auto out = place(cast, ties[i].to);
-      if (!ties[i].to || !out.empty()) transfer.add({source_of(cast.tensor), name}, out);
+      const auto tied_to = ties[i].first != i ? std::optional(ties[i].first) : std::nullopt;
+      const auto out = place(cast, tied_to);
+      if (!tied_to || !out.empty()) transfer.add({source_of(cast.tensor), name}, out);
     });
   }
   transfer.run(stream, options.execution);

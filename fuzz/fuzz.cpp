@@ -73,7 +73,7 @@ bool is_under(std::uint64_t most, const Archive& archive) {
   return total < most;
 }
 
-void convert(const Archive& archive, const SaveOptions& options) {
+void rewrite(const Archive& archive, const SaveOptions& options) {
   Buffer file;
   if (!succeeds([&] { file = save_to_buffer(archive, options); })) return;
   try {
@@ -103,9 +103,9 @@ void exercise(const Archive& archive, std::size_t choice) {
       [&] { stats(archive); },
       [&] { hash(archive); },
       [&] { diff(archive, archive, {.atol = 0}); },
-      [&] { convert(archive, {.format = archive.format()}); },
+      [&] { rewrite(archive, {.format = archive.format()}); },
       [&] {
-        convert(
+        rewrite(
             archive,
             {.format = formats.at(choice % formats.size()), .dequantize = true, .densify = true});
       },

@@ -50,6 +50,10 @@ struct LoadOptions {
   Execution execution{};
 };
 
+/// What `LoadOptions::dtype` does to one tensor, of any layout: a lazy cast if it holds real floats
+/// and is not quantized, and otherwise nothing.
+TENFOLD_API Tensor cast_floats(const Tensor& tensor, DType dtype, Casting cast = Casting::round);
+
 TENFOLD_API Array load(const Tensor& tensor, const LoadOptions& options = {});
 
 /// One array for each tensor, in order, copied in parallel. Tied tensors get the same memory.

@@ -28,8 +28,9 @@ struct MergeOptions {
   Execution execution{};
 };
 
-/// The tensors and metadata of all the sources. A name that comes twice is an error. Where metadata
-/// differs, the first source's is kept, with a warning.
+/// The edits of `convert`, without the saving. It gives the tensors and metadata of all the
+/// sources. A name that comes twice is an error. Where metadata differs, the first source's is
+/// kept, with a warning.
 TENFOLD_API Archive merge(std::vector<Archive> sources, const MergeOptions& options = {});
 
 }  // namespace tenfold

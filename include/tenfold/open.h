@@ -39,6 +39,8 @@ TENFOLD_API Archive open(const std::filesystem::path& path, const OpenOptions& o
 /// Opens a file held in memory. Its tensors share the buffer.
 TENFOLD_API Archive open(Buffer buffer, const OpenOptions& options = {});
 TENFOLD_API Archive open(const SourcePtr& source, const OpenOptions& options = {});
+/// Applies the options that choose tensors to an archive that is open already.
+TENFOLD_API Archive open(Archive archive, const OpenOptions& options);
 
 /// The tensors whose whole names match a shell pattern in `include` (or all, if it is empty) and
 /// none in `exclude`. A pattern in `include` that matches nothing is an error.

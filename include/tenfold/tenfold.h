@@ -4,11 +4,13 @@
 #include <tenfold/archive.h>
 #include <tenfold/buffer.h>
 #include <tenfold/byte_source.h>
+#include <tenfold/convert.h>
 #include <tenfold/cuda.h>
 #include <tenfold/diff.h>
 #include <tenfold/dtype.h>
 #include <tenfold/error.h>
 #include <tenfold/execution.h>
+#include <tenfold/formats.h>
 #include <tenfold/hash.h>
 #include <tenfold/load.h>
 #include <tenfold/merge.h>

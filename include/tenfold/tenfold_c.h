@@ -98,6 +98,11 @@ TENFOLD_API tenfold_status tenfold_archive_set_metadata(tenfold_archive* archive
 TENFOLD_API tenfold_status tenfold_save(const tenfold_archive* archive, const char* path,
                                         const tenfold_save_options* options);
 
+/* Streams `count` sources, each a path or a URL, into one target. `options` may be NULL. As with
+ * tenfold_save, an existing target is replaced unless they set keep_existing. */
+TENFOLD_API tenfold_status tenfold_convert(const char* const* sources, size_t count,
+                                           const char* target, const tenfold_save_options* options);
+
 /* A dense tensor over row-major bytes. Does not copy: they must outlive the tensor and every
  * archive that it is added to. */
 TENFOLD_API tenfold_status tenfold_tensor_new(const char* dtype, const uint64_t* shape, size_t rank,

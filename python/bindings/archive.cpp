@@ -206,10 +206,11 @@ void bind_archive(nb::module_& module) {
            })
       .def("add", [](Archive& self, nb::handle name,
                      const Handle& handle) { self.add(from_name(name), handle.tensor); })
-      .def("select",
+      .def("reopen",
            [](const Archive& self, const nb::list& include, const nb::list& exclude) {
-             return select(self, names_from(include), names_from(exclude));
+             return open(self, {.include = names_from(include), .exclude = names_from(exclude)});
            })
+      .def("copy", [](const Archive& self) { return self; })
       .def(
           "load",
           [](const Archive& self, Memory memory, const std::optional<std::string>& dtype,

@@ -10,6 +10,12 @@
 namespace tenfold::python {
 namespace {
 
+/// A number of bytes, or text such as "5GB".
+std::uint64_t size_in(const nb::dict& options, const char* key) {
+  return nb::isinstance<nb::int_>(options[key]) ? field<std::uint64_t>(options, key)
+                                                : parse_size(nb::str(options[key]).c_str());
+}
+
 SaveOptions to_options(const nb::dict& options) {
   return {.format = field<std::string>(options, "format"),
           .dtype = parse_optional_dtype(field<std::optional<std::string>>(options, "dtype")),
@@ -20,10 +26,10 @@ SaveOptions to_options(const nb::dict& options) {
           .external_data = field<std::optional<bool>>(options, "external_data"),
           .base = field<std::filesystem::path>(options, "base"),
           .append = field<bool>(options, "append"),
-          .align = parse_size(field<std::string>(options, "align")),
+          .align = size_in(options, "align"),
           .compress = field<std::string>(options, "compress"),
           .checksum = field<bool>(options, "checksum"),
-          .max_shard_size = parse_size(field<std::string>(options, "max_shard_size")),
+          .max_shard_size = size_in(options, "max_shard_size"),
           .strict = field<bool>(options, "strict"),
           .durable = field<bool>(options, "durable"),
           .force = field<bool>(options, "force"),
@@ -31,37 +37,76 @@ SaveOptions to_options(const nb::dict& options) {
               python_execution(field<unsigned>(options, "threads"), field<bool>(options, "quiet"))};
 }
 
+/// A rename or a metadata edit is a tuple of its fields, or text as the command line takes it.
+ConvertOptions to_convert_options(const nb::dict& given) {
+  ConvertOptions options{.include = names_from(given["include"]),
+                         .exclude = names_from(given["exclude"]),
+                         .save = to_options(given),
+                         .force = field<bool>(given, "force"),
+                         .dry_run = field<bool>(given, "dry_run")};
+  for (const nb::handle rule : given["rename"]) {
+    options.rename.push_back(nb::isinstance<nb::str>(rule)
+                                 ? parse_rename(from_name(rule))
+                                 : Rename{from_name(rule[0]), from_name(rule[1])});
+  }
+  for (const nb::handle edit : given["meta"]) {
+    if (!nb::isinstance<nb::tuple>(edit)) {
+      options.meta.push_back(parse_metadata_edit(from_name(edit)));
+      continue;
+    }
+    options.meta.push_back({from_name(edit[0]),
+                            edit[1].is_none() ? std::nullopt : std::optional(from_name(edit[1])),
+                            parse_optional_dtype(nb::cast<std::optional<std::string>>(edit[2]))});
+  }
+  return options;
+}
+
+std::vector<Source> to_sources(const nb::list& given) {
+  std::vector<Source> sources;
+  for (const nb::handle source : given) {
+    if (nb::isinstance<Archive>(source)) {
+      sources.emplace_back(nb::cast<const Archive&>(source));
+    } else {
+      sources.emplace_back(nb::cast<std::filesystem::path>(source));
+    }
+  }
+  return sources;
+}
+
+/// Returns the plan of a dry run as JSON, and otherwise nothing.
+std::optional<std::string> convert_to_path(const nb::list& given,
+                                           const std::filesystem::path& target,
+                                           const nb::dict& keywords) {
+  const ConvertOptions options = to_convert_options(keywords);
+  std::vector<Source> sources = to_sources(given);
+  return released([&] {
+    const SavePlan plan = convert(std::move(sources), target, options);
+    return options.dry_run ? std::optional(to_json(plan)) : std::nullopt;
+  });
+}
+
+nb::bytes convert_to_bytes(const nb::list& given, const nb::dict& keywords) {
+  const ConvertOptions options = to_convert_options(keywords);
+  std::vector<Source> sources = to_sources(given);
+  const Buffer bytes = released([&] { return convert_to_buffer(std::move(sources), options); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 }  // namespace
 
 void bind_save(nb::module_& module) {
-  module.def("save",
-             [](const Archive& archive, const std::filesystem::path& path, const nb::dict& given) {
-               const SaveOptions options = to_options(given);
-               released([&] { save(archive, path, options); });
-             });
-  module.def("merge", [](std::vector<Archive> sources, const nb::dict& given) {
-    const MergeOptions options{names_from(given["include"]),
-                               names_from(given["exclude"]),
-                               names_from(given["rename"]),
-                               names_from(given["meta"]),
-                               field<std::string>(given, "format"),
-                               field<bool>(given, "strict"),
-                               python_execution(0, field<bool>(given, "quiet"))};
-    return released([&] { return merge(std::move(sources), options); });
-  });
+  module.def("convert", convert_to_path);
+  module.def("convert_to_bytes", convert_to_bytes);
   module.def("format_of", format_of);
+  module.def("all_formats", all_formats);
   module.def("display_name",
              [](const std::filesystem::path& path) { return to_name(display_name(path)); });
-  module.def("plan_save",
-             [](const Archive& archive, const std::filesystem::path& path, const nb::dict& given) {
-               const SaveOptions options = to_options(given);
-               return released([&] { return to_json(plan_save(archive, path, options)); });
-             });
-  module.def("save_to_bytes", [](const Archive& archive, const nb::dict& given) {
-    const SaveOptions options = to_options(given);
-    const Buffer bytes = released([&] { return save_to_buffer(archive, options); });
-    return nb::bytes(bytes.data(), bytes.size());
-  });
+  nb::class_<FormatInfo>(module, "FormatInfo")
+      .def_ro("id", &FormatInfo::id)
+      .def_ro("holds_metadata", &FormatInfo::holds_metadata)
+      .def_ro("has_typed_metadata", &FormatInfo::has_typed_metadata)
+      .def_ro("holds_tree", &FormatInfo::holds_tree)
+      .def_ro("holds_nested", &FormatInfo::holds_nested);
 
   // The Python class holds a lock around every call.
   nb::class_<Writer>(module, "Writer")

@@ -163,6 +163,12 @@ void bind_tensor(nb::module_& module) {
                return tensor.astype(parse_dtype(dtype), parse_casting(casting));
              });
            })
+      .def("cast_floats",
+           [](const Handle& self, std::string_view dtype, std::string_view cast) {
+             return self.derive([&](const Tensor& tensor) {
+               return cast_floats(tensor, parse_dtype(dtype), parse_casting(cast));
+             });
+           })
       .def("reinterpret",
            [](const Handle& self, std::string_view dtype) {
              return self.derive(

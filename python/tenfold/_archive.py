@@ -63,7 +63,7 @@ class Archive(Mapping[str, Tensor]):
 
     def replace(self, tensors: Mapping[str, Any]) -> Archive:
         """A new archive with these tensors replaced or added. It keeps the rest, and any graph."""
-        native = self._native.select([], [])
+        native = self._native.copy()
         for name, value in tensors.items():
             (native.replace if native.contains(name) else native.add)(name, to_handle(value, name))
         return Archive(native, None)
@@ -179,14 +179,14 @@ def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
     patterns = selection(include, exclude)
     if not any(patterns):
         return archive
-    native = archive._native.select(*patterns)
+    native = archive._native.reopen(*patterns)
     return Archive(native, archive._path, (*archive._selections, patterns), archive._guards)
 
 
 def _reopen(path: str, selections: Any, guards: Any) -> Archive:
     native = open_whole(path, quiet=True, guards=guards)._native
     for patterns in selections:
-        native = native.select(*patterns)
+        native = native.reopen(*patterns)
     return Archive(native, path, selections, guards)
 
 

@@ -25,8 +25,6 @@ _FRAMEWORKS = {
     "flax": "jax",
 }
 
-_CASTABLE = ("dense", _export.CSR, _export.COO, _export.NESTED)
-
 
 def converter(framework: str, device: Any) -> Callable[[Any], Any] | None:
     """What turns a NumPy array into the framework's; None for NumPy itself."""
@@ -128,7 +126,9 @@ def load(
         array = loaded[name]
         try:
             if array is None:
-                handle = _cast_floats(native.at(name), cast_to, cast)
+                handle = native.at(name)
+                if cast_to is not None:
+                    handle = handle.cast_floats(cast_to, cast)
                 kind = "numpy" if name in of_numpy else _FRAMEWORKS[framework]
                 loaded[name] = _load_other(handle, sharing, kind, device)
             elif convert and name not in of_numpy:
@@ -155,18 +155,6 @@ def _as_tree(nodes: Any, loaded: dict[str, Any], framework: str) -> Any:
         return rebuild(nodes, array_of, torch)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InvalidFileError(f"the metadata {TREE_KEY} is damaged: {error}") from None
-
-
-def _cast_floats(handle: _core.Tensor, dtype: str | None, cast: Casting) -> _core.Tensor:
-    if dtype is None:
-        return handle
-    if handle.children and handle.dtype == "opaque":
-        return _core.Tensor.from_children([_cast_floats(c, dtype, cast) for c in handle.children])
-    return (
-        handle.astype(dtype, cast)
-        if "float" in handle.dtype and handle.layout in _CASTABLE
-        else handle
-    )
 
 
 def _load_other(handle: _core.Tensor, sharing: _core.Sharing, framework: str, device: Any) -> Any:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
+from . import _core
 from ._archive import Patterns, as_patterns, selection
 from ._dtypes import dtype_name
 from ._errors import ArgumentError, ArgumentTypeError
@@ -15,6 +16,8 @@ from ._tensor import Casting
 Renames: TypeAlias = str | Mapping[str, str] | Iterable[str | tuple[str, str]] | None
 
 _FLAGS = ("dequantize", "densify", "append", "checksum", "strict", "quiet")
+_FORMATS = {format.id: format for format in _core.all_formats()}
+_USUAL_FORMAT = _core.all_formats()[0]
 
 
 class WriteOptions(TypedDict, total=False):
@@ -48,39 +51,47 @@ class ConvertOptions(WriteOptions, total=False):
     dry_run: bool
 
 
-def as_renames(rename: Renames) -> list[str]:
-    """As the command line spells them."""
+def as_renames(rename: Renames) -> list[Any]:
+    """Each is "REGEX=TEXT", or a pair of a pattern and its replacement."""
     rules = [rename] if isinstance(rename, str) else rename or ()
-    spelled = []
-    for rule in rules.items() if isinstance(rules, Mapping) else rules:
-        if not isinstance(rule, str) and "=" in rule[1]:
-            raise ArgumentError(f"a new name cannot be given with '=' in it: {rule[1]!r}")
-        spelled.append(rule if isinstance(rule, str) else "=".join(rule))
-    return spelled
+    found = list(rules.items() if isinstance(rules, Mapping) else rules)
+    for rule in found:
+        if not isinstance(rule, str) and not (isinstance(rule, Sequence) and len(rule) == 2):
+            raise ArgumentTypeError(f"a rename is 'REGEX=TEXT' or a pair of them, not {rule!r}")
+    return found
 
 
-def native_edits(options: ConvertOptions, format: str) -> dict[str, Any]:
-    meta = options.get("meta")
-    if isinstance(meta, Mapping):
-        meta = [_assignment(key, value) for key, value in meta.items()]
+def format_for(target: Any, options: WriteOptions) -> _core.FormatInfo:
+    """The format that a path or a file object will get. An unknown id is refused when writing."""
+    name = target if isinstance(target, str | os.PathLike) else getattr(target, "name", None)
+    named = _core.format_of(name) if isinstance(name, str | os.PathLike) else ""
+    return _FORMATS.get((options.get("format") or named).lower(), _USUAL_FORMAT)
+
+
+def native_edits(options: ConvertOptions) -> dict[str, Any]:
+    """The options that only a conversion has."""
+    meta: Any = options.get("meta")
     include, exclude = selection(options.get("include"), options.get("exclude"))
     return {
         "include": include,
         "exclude": exclude,
         "rename": as_renames(options.get("rename")),
-        "meta": as_patterns(meta),
-        "format": format,
-        "strict": bool(options.get("strict")),
-        "quiet": bool(options.get("quiet")),
+        "meta": (
+            [_metadata_edit(key, value) for key, value in meta.items()]
+            if isinstance(meta, Mapping)
+            else as_patterns(meta)
+        ),
+        "dry_run": bool(options.get("dry_run")),
     }
 
 
-def _assignment(key: str, value: Any) -> str:
+def _metadata_edit(key: str, value: Any) -> tuple[str, str | None, str | None]:
+    """The key, the value as text, and its dtype if it has one."""
     if value is None or isinstance(value, str):
-        return f"{key}=" if value is None else f"{key}:string={value}"
+        return key, value, "string"
     if hasattr(value, "dtype"):
-        return f"{key}:{dtype_name(value.dtype)}={json.dumps(value.tolist())}"
-    return f"{key}={json.dumps(value)}"
+        return key, json.dumps(value.tolist()), dtype_name(value.dtype)
+    return key, json.dumps(value), None
 
 
 def native_options(options: WriteOptions, known: type, *, force: bool) -> dict[str, Any]:
@@ -97,9 +108,9 @@ def native_options(options: WriteOptions, known: type, *, force: bool) -> dict[s
         "dtype": None if dtype is None else dtype_name(dtype),
         "cast": options.get("cast", "round"),
         "quantize": options.get("quantize") or "",
-        "align": str(options.get("align") or 0),
+        "align": options.get("align") or 0,
         "compress": "default" if compress is True else compress or "",
-        "max_shard_size": str(options.get("max_shard_size") or 0),
+        "max_shard_size": options.get("max_shard_size") or 0,
         "external_data": False if options.get("inline_data") else external,
         "base": options.get("base") or "",
         **{flag: bool(options.get(flag)) for flag in _FLAGS},

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._archive import Archive, Patterns, Source, as_patterns, open, select
+from ._errors import ArgumentError
 from ._ingest import to_handle
 from ._options import Renames, as_renames
 
@@ -112,6 +113,13 @@ def _histogram(fields: dict[str, Any]) -> Histogram:
     return Histogram(float(fields["low"]), fields["width"], fields["counts"])
 
 
+def _spelled(rule: Any) -> str:
+    """A comparison takes its renames as text, which is split at the last "="."""
+    if not isinstance(rule, str) and "=" in rule[1]:
+        raise ArgumentError(f"diff cannot give a name with '=' in it: {rule[1]!r}")
+    return rule if isinstance(rule, str) else "=".join(rule)
+
+
 def _title(src: Tensors) -> str:
     return _core.display_name(src) if isinstance(src, str | os.PathLike) else type(src).__name__
 
@@ -162,7 +170,7 @@ def diff(
     options = {
         "atol": atol,
         "rtol": rtol,
-        "rename": as_renames(rename),
+        "rename": [_spelled(rule) for rule in as_renames(rename)],
         "include": as_patterns(include),
         "exclude": as_patterns(exclude),
         "html": html,

@@ -9,14 +9,12 @@ from typing import IO, Any, TypeAlias, Unpack
 
 from . import _core
 from ._archive import Archive, Source, open_whole
-from ._errors import ArgumentError, ArgumentTypeError, LossError, warn
+from ._errors import ArgumentTypeError, LossError, warn
 from ._ingest import to_handle
-from ._options import ConvertOptions, native_edits, native_options
+from ._options import ConvertOptions, format_for, native_edits, native_options
 from ._tree import Flattener, is_array, without_objects
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes] | None
-
-_EDITS = ("include", "exclude", "rename", "meta")
 
 
 def save(
@@ -42,39 +40,35 @@ def save(
     Returns:
         The bytes if `path` is None, the plan if `dry_run` is set, and otherwise None.
     """
-    format = _format_of(path, options)
+    format = format_for(path, options)
     if isinstance(tensors, Archive):
-        native, tree = tensors._native.select([], []), None
+        native, tree = tensors._native if metadata is None else tensors._native.copy(), None
     else:
         native = _core.Archive()
         arrays, tree = _take_apart(tensors, format, options)
         native.add_all(arrays, to_handle)
     if metadata is not None:
         typed = tensors._native if isinstance(tensors, Archive) else None
-        native.set_metadata(dict(metadata), getattr(metadata, "_typed", typed), format == "gguf")
+        native.set_metadata(
+            dict(metadata), getattr(metadata, "_typed", typed), format.has_typed_metadata
+        )
     if tree is not None:
         native.set_tree(tree)
     return _write([native], path, options, force=True)
 
 
-def _format_of(target: Target, options: ConvertOptions) -> str:
-    name = target if isinstance(target, str | os.PathLike) else getattr(target, "name", None)
-    named = _core.format_of(name) if isinstance(name, str | os.PathLike) else ""
-    return (options.get("format") or named or "safetensors").lower()
-
-
 def _take_apart(
-    root: Any, format: str, options: ConvertOptions
+    root: Any, format: _core.FormatInfo, options: ConvertOptions
 ) -> tuple[Iterable[tuple[str, Any]], Any]:
     """The arrays by name, and the tree unless the root is a flat mapping of them."""
 
     def is_tensor(value: Any) -> bool:
         if is_array(value):
             return True
-        if format in ("npy", "npz"):  # They have no place for a tree.
+        if not format.holds_tree and not format.holds_metadata:  # It has no place for a tree.
             return value is not None and not isinstance(value, Mapping)
         is_ragged = isinstance(value, list) and bool(value) and all(map(is_array, value))
-        return is_ragged and format in ("zt", "carton")
+        return is_ragged and format.holds_nested and not format.holds_tree
 
     import numpy as np
 
@@ -93,8 +87,8 @@ def _take_apart(
             raise LossError(f"{loss}; without strict=True this is a warning")
         if not options.get("quiet"):
             warn(loss)
-    # torch's writer would name the objects again, and has no use for their classes.
-    tree = without_objects(flat.tree) if flat.classes and format == "torch" else flat.tree
+    # A format with its own tree would name the objects again, and has no use for their classes.
+    tree = without_objects(flat.tree) if flat.classes and format.holds_tree else flat.tree
     return flat.arrays, tree
 
 
@@ -131,29 +125,23 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
     """
     quiet, strict = bool(options.get("quiet")), bool(options.get("strict"))
     sources: Any = src if isinstance(src, list | tuple) else [src]
-    natives = [open_whole(source, quiet, strict)._native for source in sources]
+    natives = [
+        each if isinstance(each, str | os.PathLike) else open_whole(each, quiet, strict)._native
+        for each in sources
+    ]
     return _write(natives, dst, options, force=False)
 
 
-def _write(
-    sources: list[_core.Archive], target: Target, options: ConvertOptions, *, force: bool
-) -> Any:
-    settings = native_options(options, ConvertOptions, force=force)
-    native = (
-        sources[0]
-        if len(sources) == 1 and options.keys().isdisjoint(_EDITS)
-        else _core.merge(sources, native_edits(options, _format_of(target, options)))
-    )
+def _write(sources: list[Any], target: Target, options: ConvertOptions, *, force: bool) -> Any:
+    """Each source is a path or a native archive. `force` is its default."""
+    settings = native_options(options, ConvertOptions, force=force) | native_edits(options)
     if isinstance(target, str | os.PathLike):
-        if options.get("dry_run"):
-            return json.loads(_core.plan_save(native, target, settings))
-        return _core.save(native, target, settings)
-    if options.get("dry_run"):
-        raise ArgumentError("a dry run needs a path")
+        plan = _core.convert(sources, target, settings)
+        return None if plan is None else json.loads(plan)
     if target is not None and not hasattr(target, "write"):
         raise ArgumentTypeError(f"cannot save to a {type(target).__name__}; give a path")
-    settings["format"] = _format_of(target, options)
-    data = _core.save_to_bytes(native, settings)
+    settings["format"] = settings["format"] or format_for(target, options).id
+    data = _core.convert_to_bytes(sources, settings)
     if target is None:
         return data
     rest = memoryview(data)

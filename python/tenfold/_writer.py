@@ -10,7 +10,7 @@ from typing import Any, Self, Unpack
 from . import _core
 from ._dtypes import dtype_name
 from ._ingest import to_handle
-from ._options import WriteOptions, native_options
+from ._options import WriteOptions, format_for, native_options
 
 
 class Writer:
@@ -35,7 +35,7 @@ class Writer:
         **options: Unpack[WriteOptions],
     ) -> None:
         self.metadata = dict(metadata or {})
-        self._is_gguf = (options.get("format") or _core.format_of(path)).lower() == "gguf"
+        self._narrows = format_for(path, options).has_typed_metadata
         self._typed = getattr(metadata, "_typed", None)
         self._native = _core.Writer(path, native_options(options, WriteOptions, force=True))
         self._lock = threading.Lock()
@@ -60,7 +60,7 @@ class Writer:
         """Writes the file."""
         with self._lock:
             holder = _core.Archive()
-            holder.set_metadata(self.metadata, self._typed, self._is_gguf)
+            holder.set_metadata(self.metadata, self._typed, self._narrows)
             self._native.commit(holder)
             self._finished = True
 

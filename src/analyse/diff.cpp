@@ -11,7 +11,8 @@
 #include "model/layout.h"
 #include "model/sparse.h"
 #include "model/strings.h"
-#include "passes/names.h"
+#include "passes/rename.h"
+#include "passes/select.h"
 #include "transforms/coalesce.h"
 
 namespace tenfold {
@@ -220,9 +221,14 @@ Diff diff(const Archive& a, const Archive& b, const DiffOptions& options) {
   if (!(tolerance.absolute >= 0) || !(tolerance.relative >= 0))
     fail(ErrorKind::invalid_argument, "a tolerance must be zero or more");
   const bool are_single = a.size() == 1 && b.size() == 1;
-  std::vector sides{a, b};
-  passes::rename(std::span(sides).first(1), options.rename, options.execution);
-  passes::select_in_each(sides, options.include, options.exclude);
+  std::vector<Rename> renames;
+  std::ranges::transform(options.rename, std::back_inserter(renames), parse_rename);
+  passes::Renamer renamer(renames);
+  std::vector sides{passes::rename(a, renamer), b};
+  renamer.warn_of_unmatched(options.execution);
+  passes::require_matches(sides, options.include);
+  for (Archive& side : sides)
+    side = passes::keep_matching(std::move(side), options.include, options.exclude);
   const auto partner = [&](const Archive& other, const std::string& name) {
     return are_single && !other.empty() ? &other.begin()->tensor : other.find(name);
   };

@@ -235,6 +235,17 @@ tenfold_status tenfold_save(const tenfold_archive* archive, const char* path,
   return guarded([&] { save(required(archive)->archive, required(path), to_options(options)); });
 }
 
+tenfold_status tenfold_convert(const char* const* sources, size_t count, const char* target,
+                               const tenfold_save_options* options) {
+  return guarded([&] {
+    std::vector<tenfold::Source> paths;
+    for (const char* source : std::span(required(sources), count))
+      paths.emplace_back(required(source));
+    const tenfold::SaveOptions save = to_options(options);
+    tenfold::convert(std::move(paths), required(target), {.save = save, .force = save.force});
+  });
+}
+
 tenfold_status tenfold_tensor_new(const char* dtype, const uint64_t* shape, size_t rank,
                                   const void* data, size_t size, tenfold_tensor** tensor) {
   return make_handle(tensor, [&] {

@@ -30,6 +30,7 @@ struct Arguments {
   SaveOptions save;
   bool json = false;
   bool dry_run = false;
+  bool force = false;
   bool tree = false;
 };
 

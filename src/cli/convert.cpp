@@ -1,7 +1,9 @@
 #include <fmt/core.h>
+#include <tenfold/convert.h>
 #include <tenfold/error.h>
-#include <tenfold/merge.h>
 #include <tenfold/text.h>
+
+#include <algorithm>
 
 #include "cli/commands.h"
 #include "cli/table.h"
@@ -32,17 +34,18 @@ std::string summary(const SavePlan& plan, const SavePlan::File& file) {
 Exit convert(const Arguments& arguments, Console& console) {
   if (arguments.paths.size() < 2)
     throw Error(ErrorKind::invalid_argument, "DST is required; see --help");
-  const std::string& target = arguments.paths.back();
-  const auto& [include, exclude, strict, limits, execution] = arguments.open;
-  std::vector<Archive> sources;
-  for (const std::string& source : std::span(arguments.paths).first(arguments.paths.size() - 1))
-    sources.push_back(open(source, {.strict = strict, .limits = limits, .execution = execution}));
-  const std::string format =
-      arguments.save.format.empty() ? format_of(target) : arguments.save.format;
-  const Archive archive = merge(std::move(sources), {include, exclude, arguments.rename,
-                                                     arguments.meta, format, strict, execution});
+  ConvertOptions options{.include = arguments.open.include,
+                         .exclude = arguments.open.exclude,
+                         .save = arguments.save,
+                         .limits = arguments.open.limits,
+                         .force = arguments.force,
+                         .dry_run = arguments.dry_run};
+  std::ranges::transform(arguments.rename, std::back_inserter(options.rename), parse_rename);
+  std::ranges::transform(arguments.meta, std::back_inserter(options.meta), parse_metadata_edit);
   if (!arguments.dry_run) defer_interrupts();
-  const SavePlan plan = (arguments.dry_run ? plan_save : save)(archive, target, arguments.save);
+  const SavePlan plan =
+      tenfold::convert(std::vector<Source>(arguments.paths.begin(), arguments.paths.end() - 1),
+                       arguments.paths.back(), options);
   if (arguments.json) {
     console.result(to_json(plan) + '\n');
     return Exit::ok;

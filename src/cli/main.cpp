@@ -1,4 +1,5 @@
 #include <tenfold/error.h>
+#include <tenfold/formats.h>
 #include <tenfold/text.h>
 #include <tenfold/version.h>
 
@@ -95,8 +96,6 @@ class CommandLine {
     }
     console_ = Console(quiet_);
     arguments_.open.execution = arguments_.save.execution = console_.execution(threads_);
-    arguments_.save.force = force_;
-    arguments_.open.strict = arguments_.save.strict;
     return static_cast<int>(command_(arguments_, console_));
   }
 
@@ -122,8 +121,12 @@ class CommandLine {
   }
 
   std::vector<Usage> usages() {
+    std::string writable;
+    for (const FormatInfo& format : all_formats()) {
+      if (format.is_writable) writable.append(writable.empty() ? "" : " ").append(format.id);
+    }
     const std::map<std::string, std::string> values{
-        {"format", "safetensors gguf npy npz torch onnx hdf5 zt carton"},
+        {"format", writable},
         {"dtype", "bfloat16 float16 float32 float64 float8_e4m3fn float8_e5m2"},
         {"cast", "exact round saturate"},
         {"algorithm", "xxh3 sha256"},
@@ -225,7 +228,7 @@ class CommandLine {
     app.add_flag("--strict", save.strict, "Fail if anything at all would be left out");
     app.add_flag("--sync", save.durable, "Sync to disk before finishing");
     app.add_flag("--dry-run", arguments_.dry_run, "Print the plan and write nothing");
-    app.add_flag("-f,--force", force_, "Replace DST if it exists");
+    app.add_flag("-f,--force", arguments_.force, "Replace DST if it exists");
   }
 
   CLI::App app_{"Opens, checks and converts tensor files.", "tenfold"};
@@ -235,7 +238,6 @@ class CommandLine {
   std::string shell_;
   unsigned threads_ = 0;
   bool quiet_ = false;
-  bool force_ = false;
 };
 
 }  // namespace

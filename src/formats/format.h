@@ -135,6 +135,7 @@ struct Format {
   bool needs_typed_metadata = false;
   bool holds_metadata = false;
   bool holds_attributes = false;
+  bool holds_nested = false;
 
   /// Goes by the content. The name counts only for a format that has no magic number.
   bool (*detect)(const InputFile& file);

@@ -1,5 +1,7 @@
 #include "formats/table.h"
 
+#include <tenfold/formats.h>
+
 #include <algorithm>
 #include <array>
 
@@ -40,6 +42,7 @@ std::span<const Format> all() {
              .has_checksums = true,
              .holds_metadata = true,
              .holds_attributes = true,
+             .holds_nested = true,
              .detect = zt::detect,
              .read = zt::read,
              .objection_to = zt::objection_to,
@@ -61,6 +64,7 @@ std::span<const Format> all() {
           .holds_ties = true,
           .holds_tree = true,
           .has_checksums = true,
+          .holds_nested = true,
           .detect = torch::detect,
           .read = torch::read,
           .objection_to = torch::objection_to,
@@ -77,6 +81,7 @@ std::span<const Format> all() {
              .compressions = {"deflate"},
              .has_checksums = true,
              .holds_metadata = true,
+             .holds_nested = true,
              .detect = carton::detect,
              .read = carton::read,
              .objection_to = carton::objection_to,
@@ -152,3 +157,16 @@ std::string list_ids() {
 }
 
 }  // namespace tenfold::formats
+
+std::vector<tenfold::FormatInfo> tenfold::all_formats() {
+  std::vector<FormatInfo> infos;
+  for (const formats::Format& format : formats::all()) {
+    infos.push_back({.id = format.id,
+                     .is_writable = format.plan != nullptr,
+                     .holds_metadata = format.holds_metadata,
+                     .has_typed_metadata = format.needs_typed_metadata,
+                     .holds_tree = format.holds_tree,
+                     .holds_nested = format.holds_nested});
+  }
+  return infos;
+}

@@ -129,6 +129,10 @@ class Loader {
 
 }  // namespace
 
+Tensor cast_floats(const Tensor& tensor, DType dtype, Casting cast) {
+  return transforms::cast_floating(tensor, dtype, cast);
+}
+
 Array load(const Tensor& tensor, const LoadOptions& options) {
   Loader loader(options, 1, false);
   loader.add(tensor, std::nullopt, true);

@@ -138,7 +138,9 @@ void encode_tree(Tree tree, const Ties& ties, Attributes& metadata) {
   metadata = Attributes(std::move(entries));
 }
 
-Value encode_ties(const Ties& ties, const Archive& archive) {
+void encode_ties(const Archive& archive, Attributes& metadata) {
+  const Ties ties = all_ties(archive);
+  if (ties.empty()) return;
   std::map<std::size_t, std::string_view> first_names;
   Value::Map pairs;
   for (const auto& entry : archive) {
@@ -147,7 +149,7 @@ Value encode_ties(const Ties& ties, const Archive& archive) {
     const auto [first, is_new] = first_names.try_emplace(tie->second, entry.name);
     if (!is_new) pairs.emplace_back(entry.name, first->second);
   }
-  return to_json(std::move(pairs));
+  metadata.set(std::string(ties_key), to_json(std::move(pairs)));
 }
 
 Value join_records(std::string_view key, const Value& old_text, const Value& new_text) {

@@ -35,8 +35,8 @@ std::optional<Node> fitted_tree(const Archive& archive);
 
 /// Sets the tree's key. Its leaves record the ties.
 void encode_tree(Tree tree, const Ties& ties, Attributes& metadata);
-/// The text of the ties' key, for a file without a tree.
-Value encode_ties(const Ties& ties, const Archive& archive);
+/// Sets the ties' key, for a file without a tree, if any of the archive's tensors are tied.
+void encode_ties(const Archive& archive, Attributes& metadata);
 
 /// For appending to a file: the text of a key that says both `old_text` and `new_text`. In a tree
 /// the new value wins a clash. For any other key, it is just the new text.

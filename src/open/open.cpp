@@ -83,6 +83,10 @@ Archive open(const fs::path& path, const OpenOptions& options) {
   return open_source(std::make_shared<io::File>(file), file, options);
 }
 
+Archive open(Archive archive, const OpenOptions& options) {
+  return select(std::move(archive), options.include, options.exclude);
+}
+
 Archive open(Buffer buffer, const OpenOptions& options) {
   return open_source(make_source(std::move(buffer)), {}, options);
 }

@@ -11,7 +11,7 @@
 #include "model/blocks.h"
 #include "model/layout.h"
 #include "model/payload.h"
-#include "passes/each_tensor.h"
+#include "passes/pass.h"
 
 namespace tenfold::passes {
 namespace {

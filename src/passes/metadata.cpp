@@ -10,6 +10,9 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "core/text.h"
+#include "model/records.h"
+#include "passes/checksums.h"
+#include "passes/ties.h"
 
 namespace tenfold::passes {
 namespace {
@@ -57,28 +60,11 @@ Value guess_type(std::string_view key, const std::string& text) {
   return *json;
 }
 
-}  // namespace
-
-void assign(Attributes& metadata, const std::string& assignment, bool guesses_types) {
-  const std::size_t equals = assignment.find('=');
-  if (equals == std::string::npos || equals == 0)
-    fail(ErrorKind::invalid_argument, "metadata is set as KEY=VALUE and removed as KEY=, not {}",
-         quote(assignment));
-  std::string key = assignment.substr(0, equals);
-  const std::string text = assignment.substr(equals + 1);
-  const auto named = std::ranges::find_if(all_dtypes(), [&](const DTypeInfo& row) {
-    return key.ends_with(fmt::format(":{}", row.name));
-  });
-  if (named == all_dtypes().end() && text.empty()) {
-    metadata.erase(key);
-    return;
-  }
-  if (named != all_dtypes().end()) key.resize(key.rfind(':'));
+void set_key(Attributes& metadata, const std::string& key, const std::string& text,
+             std::optional<DType> given, bool guesses_types) {
   const Value* old = metadata.find(key);
   const bool was_array = old != nullptr && old->kind() == Value::Kind::array;
-  const auto dtype = named != all_dtypes().end() ? named->dtype
-                     : old != nullptr            ? old->dtype()
-                                                 : std::nullopt;
+  const auto dtype = given || old == nullptr ? given : old->dtype();
   if (!dtype || (dtype == DType::string && !was_array)) {
     metadata.set(key, !dtype && (guesses_types || was_array) ? guess_type(key, text) : Value(text));
     return;
@@ -93,4 +79,45 @@ void assign(Attributes& metadata, const std::string& assignment, bool guesses_ty
   metadata.set(key, *typed);
 }
 
+}  // namespace
+
+Archive edit_metadata(Archive archive, std::span<const MetadataEdit> edits, bool guesses_types) {
+  for (const auto& [key, text, dtype] : edits) {
+    if (key.empty()) fail(ErrorKind::invalid_argument, "a metadata key cannot be empty");
+    if (text) {
+      set_key(archive.metadata(), key, *text, dtype, guesses_types);
+    } else {
+      archive.metadata().erase(key);
+    }
+  }
+  return archive;
+}
+
+Archive drop_removed_records(Archive archive, std::span<const MetadataEdit> edits) {
+  for (const MetadataEdit& edit : edits) {
+    if (edit.text) continue;
+    if (edit.key == checksums_key) archive = forget_checksums(std::move(archive));
+    if (edit.key == ties_key) archive = forget_ties(std::move(archive));
+    if (edit.key == tree_key) {
+      archive.metadata().erase(tree_key);
+      recorded_tree(archive) = nullptr;
+    }
+  }
+  return archive;
+}
+
 }  // namespace tenfold::passes
+
+tenfold::MetadataEdit tenfold::parse_metadata_edit(std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos || equals == 0)
+    fail(ErrorKind::invalid_argument, "metadata is set as KEY=VALUE and removed as KEY=, not {}",
+         quote(assignment));
+  const std::string key(assignment.substr(0, equals));
+  const std::string text(assignment.substr(equals + 1));
+  if (const std::size_t colon = key.rfind(':'); colon != std::string::npos) {
+    if (const auto dtype = dtype_named(key.substr(colon + 1)))
+      return {key.substr(0, colon), text, dtype};
+  }
+  return {key, text.empty() ? std::nullopt : std::optional(text)};
+}

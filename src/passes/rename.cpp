@@ -1,3 +1,5 @@
+#include "passes/rename.h"
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -6,25 +8,17 @@
 #include "core/text.h"
 #include "model/payload.h"
 #include "model/records.h"
-#include "passes/names.h"
-#include "passes/substitution.h"
 
 namespace tenfold::passes {
 namespace {
 
 using NewNames = std::map<std::string, std::string>;
 
-std::string apply_all(std::vector<Substitution>& rules, std::string name) {
-  for (Substitution& rule : rules) name = rule.apply(name);
-  return name;
-}
-
 /// Where a rename changes one key of a path, the key is changed in its place. Any other renamed
 /// tensor is taken out, and fitting the tree then finds it a new place.
 class TreeRenamer {
  public:
-  TreeRenamer(const NewNames& names, std::vector<Substitution>& rules)
-      : names_(names), rules_(rules) {}
+  TreeRenamer(const NewNames& names, Renamer& renamer) : names_(names), renamer_(renamer) {}
 
   /// The prefixes are the node's path and a dot, before and after.
   void rename(Node& node, const std::string& before, const std::string& after) {
@@ -49,7 +43,7 @@ class TreeRenamer {
       std::string key = node.is_dict() ? name_of_key(node.items[i - 1]) : std::to_string(i);
       const std::string old_path = before + key;
       const std::string path =
-          leaves.empty() ? apply_all(rules_, old_path) : path_for(leaves, old_path, after + key);
+          leaves.empty() ? renamer_.apply(old_path) : path_for(leaves, old_path, after + key);
       if (node.is_dict() && path.size() > after.size() && path.starts_with(after) &&
           keys.insert(path.substr(after.size())).second) {
         key = path.substr(after.size());
@@ -68,7 +62,7 @@ class TreeRenamer {
 
   void rename_modules(Node& versions, const std::string& before, const std::string& after) {
     for (std::size_t i = 0; versions.is_dict() && i < versions.items.size(); i += 2) {
-      const std::string path = apply_all(rules_, before + name_of_key(versions.items[i]) + '.');
+      const std::string path = renamer_.apply(before + name_of_key(versions.items[i]) + '.');
       if (path.starts_with(after) && (path == after || path.ends_with('.')))
         versions.items[i] = Node::of(
             path == after ? "" : path.substr(after.size(), path.size() - after.size() - 1));
@@ -93,16 +87,15 @@ class TreeRenamer {
   }
 
   const NewNames& names_;
-  std::vector<Substitution>& rules_;
+  Renamer& renamer_;
 };
 
 /// A group is renamed as the start of its members' names is, and its attributes go with it.
-void rename_groups(std::vector<std::string>& groups, Attributes& metadata,
-                   std::vector<Substitution>& rules) {
+void rename_groups(std::vector<std::string>& groups, Attributes& metadata, Renamer& renamer) {
   if (groups.empty()) return;
   NewNames starts;
   for (std::string& path : groups) {
-    std::string start = apply_all(rules, path + '/');
+    std::string start = renamer.apply(path + '/');
     if (!start.empty() && !start.ends_with('/')) continue;
     starts.emplace(path + '/', start);
     path = start.substr(0, start.rfind('/'));
@@ -115,59 +108,58 @@ void rename_groups(std::vector<std::string>& groups, Attributes& metadata,
   metadata = Attributes(std::move(entries));
 }
 
-void rename_one(Archive& archive, std::vector<Substitution>& rules) {
-  decode_records(archive);
-  auto tree = fitted_tree(archive);
-  const Ties ties = recorded_ties(archive);
+/// Returns each tensor's new name.
+NewNames rename_tensors(Archive& archive, Renamer& renamer) {
   const std::vector<Archive::Entry> entries(archive.begin(), archive.end());
+  const Ties ties = recorded_ties(archive);
   archive.remove_if([](const Archive::Entry&) { return true; });
   NewNames names;
   std::map<std::string, std::string_view> old_names;
   for (const auto& [old_name, tensor] : entries) {
-    std::string name = apply_all(rules, old_name);
+    std::string name = renamer.apply(old_name);
     if (const auto [other, is_new] = old_names.emplace(name, old_name); !is_new) {
       fail(ErrorKind::invalid_argument, "renaming gives both {} and {} the name {}",
            quote(other->second), quote(old_name), quote(name));
     }
     archive.add(name, tensor);
+    if (const auto tie = ties.find(old_name); tie != ties.end())
+      recorded_ties(archive)[name] = tie->second;
     names.emplace(old_name, std::move(name));
   }
+  return names;
+}
+
+void rename_in_checks(std::vector<Payload::Check>& checks, const NewNames& names) {
+  for (Payload::Check& check : checks) {
+    // A tensor that was left out must not pass for another that now has its name.
+    const auto is_left_out = [&](const std::string& name) { return !names.contains(name); };
+    check.covers_more |= std::erase_if(check.tensors, is_left_out) != 0;
+    for (std::string& name : check.tensors) name = names.at(name);
+  }
+}
+
+}  // namespace
+
+Archive rename(Archive archive, Renamer& renamer) {
+  if (renamer.empty()) return archive;
+  decode_records(archive);
+  auto tree = fitted_tree(archive);
+  const NewNames names = rename_tensors(archive, renamer);
   for (const auto& [alias, name] : Attributes(archive.aliases())) {
     if (const auto found = names.find(name.as_string()); found != names.end())
       archive.aliases().set(alias, found->second);
   }
   if (archive.payload()) {
     Payload& payload = Payload::edit(archive);
-    for (Payload::Check& check : payload.checks) {
-      check.covers_more |= std::erase_if(check.tensors, [&](const std::string& name) {
-                             return !names.contains(name);
-                           }) != 0;
-      for (std::string& name : check.tensors) name = names.at(name);
-    }
-    rename_groups(payload.groups, archive.metadata(), rules);
+    rename_in_checks(payload.checks, names);
+    rename_groups(payload.groups, archive.metadata(), renamer);
   }
-  for (const auto& [name, number] : ties) {
-    if (const auto found = names.find(name); found != names.end())
-      recorded_ties(archive)[found->second] = number;
+  if (tree) {
+    TreeRenamer(names, renamer).rename(*tree, "", "");
+    recorded_tree(archive) =
+        std::make_shared<const Tree>(*std::move(tree), recorded_tree(archive)->position);
   }
-  if (!tree) return;
-  TreeRenamer(names, rules).rename(*tree, "", "");
-  recorded_tree(archive) =
-      std::make_shared<const Tree>(*std::move(tree), recorded_tree(archive)->position);
-}
-
-}  // namespace
-
-void rename(std::span<Archive> archives, const std::vector<std::string>& rules,
-            const Execution& execution) {
-  if (rules.empty()) return;
-  std::vector<Substitution> parsed;
-  std::ranges::transform(rules, std::back_inserter(parsed), Substitution::parse);
-  for (Archive& archive : archives) rename_one(archive, parsed);
-  for (std::size_t i = 0; i < rules.size(); ++i) {
-    if (!parsed[i].has_matched())
-      warn(execution, fmt::format("the rename {} matches no name", quote(rules[i])));
-  }
+  return archive;
 }
 
 }  // namespace tenfold::passes

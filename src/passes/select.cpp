@@ -1,3 +1,5 @@
+#include "passes/select.h"
+
 #include <fnmatch.h>
 #include <tenfold/open.h>
 
@@ -5,7 +7,6 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "passes/names.h"
 
 namespace tenfold {
 namespace {
@@ -16,9 +17,8 @@ bool matches(const std::string& pattern, const std::string& name) {
 
 }  // namespace
 
-void passes::select_in_each(std::span<Archive> archives, const std::vector<std::string>& include,
-                            const std::vector<std::string>& exclude) {
-  if (include.empty() && exclude.empty()) return;
+void passes::require_matches(std::span<const Archive> archives,
+                             const std::vector<std::string>& include) {
   for (const std::string& pattern : include) {
     const auto has_match = [&](const Archive& archive) {
       return std::ranges::any_of(archive,
@@ -30,19 +30,23 @@ void passes::select_in_each(std::span<Archive> archives, const std::vector<std::
            quote(pattern));
     }
   }
-  for (Archive& archive : archives) {
-    archive.remove_if([&](const Archive::Entry& entry) {
-      const auto hit = [&](const std::string& pattern) { return matches(pattern, entry.name); };
-      return (!include.empty() && std::ranges::none_of(include, hit)) ||
-             std::ranges::any_of(exclude, hit);
-    });
-  }
+}
+
+Archive passes::keep_matching(Archive archive, const std::vector<std::string>& include,
+                              const std::vector<std::string>& exclude) {
+  if (include.empty() && exclude.empty()) return archive;
+  archive.remove_if([&](const Archive::Entry& entry) {
+    const auto hit = [&](const std::string& pattern) { return matches(pattern, entry.name); };
+    return (!include.empty() && std::ranges::none_of(include, hit)) ||
+           std::ranges::any_of(exclude, hit);
+  });
+  return archive;
 }
 
 Archive select(Archive archive, const std::vector<std::string>& include,
                const std::vector<std::string>& exclude) {
-  passes::select_in_each(std::span(&archive, 1), include, exclude);
-  return archive;
+  passes::require_matches(std::span(&archive, 1), include);
+  return passes::keep_matching(std::move(archive), include, exclude);
 }
 
 }  // namespace tenfold

@@ -3,24 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
-#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "formats/shards.h"
 #include "io/file.h"
-#include "model/blocks.h"
 #include "model/layout.h"
 #include "model/payload.h"
 #include "model/records.h"
 #include "model/sparse.h"
 #include "open/index_json.h"
 #include "passes/checksums.h"
-#include "passes/each_tensor.h"
+#include "passes/fit.h"
+#include "passes/retype.h"
 #include "passes/ties.h"
-#include "transforms/blocks.h"
-#include "transforms/cast.h"
 
 namespace tenfold::saving {
 namespace {
@@ -28,87 +24,21 @@ namespace {
 namespace fs = std::filesystem;
 using formats::Format;
 
-std::vector<std::string> what_has_no_place(const Archive& archive, const Format& format) {
-  std::vector<std::string> losses;
-  if (const auto& payload = archive.payload();
-      payload && payload->format != format.id && !payload->description.empty()) {
-    losses.push_back(payload->description);
-  }
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : archive.metadata()) keys.push_back(key);
-  if (!format.holds_metadata && !keys.empty()) losses.push_back("metadata: " + quote_some(keys));
-  std::vector<std::string> names;
-  for (const auto& [name, tensor] : archive) {
-    const auto has_attributes = [](const Tensor& each) {
-      return !each.attributes().empty() && !own_attributes(each).empty();
-    };
-    if (has_attributes(tensor) || std::ranges::any_of(tensor.children(), has_attributes))
-      names.push_back(name);
-  }
-  if (!format.holds_attributes && !names.empty())
-    losses.push_back("the attributes of " + quote_some(names));
-  return losses;
+/// The size at which the save itself splits an archive; 0 if it does not, or the format does.
+std::uint64_t indexed_shard_size(const Target& target, const SaveOptions& options) {
+  return target.format->sharding == formats::Sharding::index_json ? options.max_shard_size : 0;
 }
 
-/// Puts the tree and the ties where the format keeps them: in its own structure, or in the
-/// metadata.
-Archive encode_records(Archive archive, const Format& format, bool is_split,
-                       std::vector<std::string>& losses) {
-  std::optional<Tree> tree;
-  if (has_tree(archive)) {
-    Tree whole = tree_in(archive);
-    // A checkpoint of one bare tensor has nothing to lose.
-    const bool is_bare = whole.root.kind == Node::Kind::tensor;
-    auto root = fit_tree(std::move(whole.root), archive);
-    if (root && (format.holds_metadata || (format.holds_tree && !is_split))) {
-      tree = {*std::move(root), whole.position};
-    } else if (!is_bare) {
-      losses.push_back(fmt::format("the checkpoint's nesting and its values that are not tensors{}",
-                                   !root ? ", since its tensors are all renamed or left out"
-                                   : format.holds_tree ? ", in shards"
-                                                       : ""));
-    }
-  }
-  recorded_tree(archive) = nullptr;
-  if (!format.holds_metadata) {
-    if (tree) recorded_tree(archive) = std::make_shared<const Tree>(*std::move(tree));
-  } else if (tree) {
-    encode_tree(*std::move(tree), all_ties(archive), archive.metadata());
-  } else if (const Ties ties = format.holds_ties ? Ties() : all_ties(archive); !ties.empty()) {
-    archive.metadata().set(std::string(ties_key), encode_ties(ties, archive));
-  }
-  return archive;
-}
-
-std::deque<Archive> into_shards(Archive archive, std::uint64_t max_size) {
+/// None if the archive is one file without an index.
+std::vector<Archive> into_shards(const Archive& archive, std::uint64_t max_size, bool needs_index) {
   const auto runs = formats::split(archive, max_size);
-  std::deque<Archive> shards(runs.size());
-  for (std::size_t i = 0; runs.size() > 1 && i < runs.size(); ++i) {
+  if (runs.size() == 1) return needs_index ? std::vector{archive} : std::vector<Archive>();
+  std::vector<Archive> shards(runs.size());
+  for (std::size_t i = 0; i < runs.size(); ++i) {
     shards[i].metadata() = archive.metadata();
     for (const auto& [name, tensor] : runs[i]) shards[i].add(name, tensor);
   }
-  if (runs.size() == 1) shards[0] = std::move(archive);
   return shards;
-}
-
-void warn_of_unquantized(const Archive& before, const Archive& after, const SaveOptions& options) {
-  const auto& type = transforms::quantizer_for(options.quantize);
-  std::map<std::string, std::vector<std::string>> left;
-  for (const auto& [name, tensor] : after) {
-    if (block_type_of(tensor.layout()) == &type) continue;
-    const Tensor& given = before.at(name);
-    left[is_quantized(tensor)
-             ? fmt::format("are quantized already (pass {} too)",
-                           spell({"dequantize", "true"}, options.execution.wording))
-         : !is_dense(tensor) || !is_floating(given.dtype()) ? "are not dense real floats"
-         : tensor.shape().size() < 2
-             ? "have fewer than two axes"
-             : fmt::format("have rows that are no multiple of {}", type.elements)]
-        .push_back(name);
-  }
-  for (const auto& [why, names] : left)
-    warn(options.execution,
-         fmt::format("not quantized, since they {}: {}", why, quote_some(names)));
 }
 
 void summarise(const formats::FilePlan& layout, const fs::path& folder, SavePlan& summary) {
@@ -124,8 +54,11 @@ void summarise(const formats::FilePlan& layout, const fs::path& folder, SavePlan
   }
 }
 
-formats::FilePlan plan_index(const std::deque<Archive>& shards, const Attributes& metadata,
-                             const Target& target, const SaveOptions& options) {
+formats::FilePlan plan_index(const Plan& plan, const Target& target, const SaveOptions& options) {
+  const std::span shards(plan.shards);
+  // Shards without metadata cannot record a tie between them, so the index does.
+  Attributes metadata;
+  if (!target.format->holds_metadata) encode_ties(*plan.whole, metadata);
   formats::FilePlan index{.name = target.index().filename()};
   std::vector<std::string> names;
   for (const Archive& shard : shards) {
@@ -133,11 +66,11 @@ formats::FilePlan plan_index(const std::deque<Archive>& shards, const Attributes
     index.sidecars.push_back(target.format->plan(shard, {names.back(), options}));
     index.sidecars.back().name = names.back();
   }
-  const auto encode = [all = &shards, metadata](formats::FilePlan::Names shard_names) {
+  const auto encode = [shards, metadata](formats::FilePlan::Names shard_names) {
     opening::WeightMap weight_map;
     std::uint64_t total = 0;
-    for (std::size_t i = 0; i < all->size(); ++i) {
-      for (const auto& [name, tensor] : (*all)[i]) {
+    for (std::size_t i = 0; i < shards.size(); ++i) {
+      for (const auto& [name, tensor] : shards[i]) {
         weight_map.emplace_back(name, shard_names[i]);
         total += tensor.nbytes();
       }
@@ -167,104 +100,62 @@ SourcePtr open_base(const fs::path& base, const Target& target) {
   return file;
 }
 
-formats::FilePlan plan_root(const std::deque<Archive>& contents, const Attributes& index_metadata,
-                            const Target& target, const SaveOptions& options) {
-  if (target.needs_index || contents.size() > 1)
-    return plan_index(contents, index_metadata, target, options);
+formats::FilePlan plan_file(const Archive& archive, const Target& target,
+                            const SaveOptions& options) {
   const SourcePtr previous = options.append ? std::make_shared<io::File>(target.model) : nullptr;
   formats::FilePlan root = target.format->plan(
-      contents[0], {target.model.filename(), options, open_base(options.base, target), previous});
+      archive, {target.model.filename(), options, open_base(options.base, target), previous});
   if (root.name.empty()) root.name = target.model.filename();
   return root;
 }
 
+void check_sparse_indices(const Archive& archive) {
+  for (const auto& entry : archive) {
+    for (const Tensor& leaf : leaves_of(entry.tensor))
+      in_tensor(entry.name, [&] { check_sparse_data(leaf); });
+  }
+}
+
+/// The passes that every save runs, in order.
+Archive run_passes(Archive archive, const Target& target, const SaveOptions& options,
+                   passes::Losses& losses) {
+  const Format& format = *target.format;
+  decode_records(archive);
+  archive.metadata().erase(passes::checksums_key);
+  check_sparse_indices(archive);
+  if (format.holds_ties) archive = passes::restore_ties(std::move(archive));
+  const Archive before = options.quantize.empty() ? Archive() : archive;
+  archive = passes::retype(std::move(archive), options);
+  passes::raise_objections(archive, format);
+  if (!options.quantize.empty()) passes::warn_of_unquantized(before, archive, options);
+  const bool is_split =
+      target.needs_index || formats::split(archive, indexed_shard_size(target, options)).size() > 1;
+  return passes::fit_to_format(std::move(archive), format, is_split, losses);
+}
+
 }  // namespace
 
-Tensor prepare_tensor(const Tensor& tensor, const SaveOptions& options) {
-  if (is_nested(tensor))
-    return transforms::map_children(
-        tensor, [&](const Tensor& child) { return prepare_tensor(child, options); });
-  const Tensor plain = options.dequantize && is_quantized(tensor) ? tensor.dequantize()
-                       : options.densify && is_sparse(tensor)     ? tensor.densify()
-                                                                  : tensor;
-  if (!options.quantize.empty() && plain.shape().size() >= 2 &&
-      transforms::fills_blocks(plain, transforms::quantizer_for(options.quantize)))
-    return plain.quantize(options.quantize);
-  return transforms::cast_floating(plain, options.dtype, options.cast);
-}
-
-void raise_objections(const Archive& archive, const Format& format) {
-  std::vector<std::pair<formats::Objection, std::vector<std::string>>> groups;
-  for (const auto& [name, tensor] : archive) {
-    auto objection = format.objection_to(name, tensor);
-    if (!objection) continue;
-    auto group = std::ranges::find(groups, objection->what,
-                                   [](const auto& other) { return other.first.what; });
-    if (group == groups.end()) group = groups.insert(group, {*std::move(objection), {}});
-    group->second.push_back(name);
-  }
-  if (groups.empty()) return;
-  Error error(ErrorKind::loss, "");
-  for (const auto& [objection, names] : groups) {
-    error.suggest(fmt::format("{}{} cannot hold {}, as in {}", error.message().empty() ? "" : ". ",
-                              format.id, objection.what, quote_some(names)),
-                  {});
-    if (objection.remedy) {
-      error.suggest("; pass {} or {}", {*objection.remedy, {"exclude"}});
-    } else {
-      error.suggest("; pass {}", {{"exclude"}});
-    }
-  }
-  throw Error(error.in_tensor(groups[0].second[0]));
-}
-
-Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& options,
-               bool dry_run) {
+Plan make_plan(Archive archive, const Target& target, const SaveOptions& options, bool dry_run) {
   const Format& format = *target.format;
   SaveOptions settled = options;
   if (settled.compress == "default") settled.compress = format.compressions[0];
+  const bool wants_checksums =
+      options.checksum || (archive.payload() && archive.payload()->had_checksums);
+  Plan plan{.summary = {.format = std::string(format.id)}};
 
   // Planning may read tensors. That can be cancelled, but is not progress.
   const Execution quiet{.cancelled = options.execution.cancelled};
-  Archive prepared = archive;
-  decode_records(prepared);
   io::Job(quiet, 0).run(1, [&] {
-    if (format.holds_ties) prepared = passes::restore_ties(std::move(prepared));
-  });
-  if (options.dtype || options.dequantize || options.densify || !options.quantize.empty()) {
-    prepared = passes::change_each_tensor(std::move(prepared), [&](const Archive::Entry& entry) {
-      return prepare_tensor(entry.tensor, options);
-    });
-  }
-  raise_objections(prepared, format);
-  prepared.metadata().erase(passes::checksums_key);
-  if (!options.quantize.empty()) warn_of_unquantized(archive, prepared, options);
-  Plan plan{
-      .summary = {.format = std::string(format.id), .losses = what_has_no_place(prepared, format)}};
-  const std::uint64_t shard_size =
-      format.sharding == formats::Sharding::index_json ? options.max_shard_size : 0;
-  const bool is_split = target.needs_index || formats::split(prepared, shard_size).size() > 1;
-  prepared = encode_records(std::move(prepared), format, is_split, plan.summary.losses);
-  Attributes index_metadata;
-  if (const Ties ties = is_split && !format.holds_metadata ? all_ties(prepared) : Ties();
-      !ties.empty())
-    index_metadata.set(std::string(ties_key), encode_ties(ties, prepared));
-  plan.contents =
-      std::make_unique<std::deque<Archive>>(into_shards(std::move(prepared), shard_size));
-
-  const bool wants_checksums =
-      options.checksum || (archive.payload() && archive.payload()->had_checksums);
-  for (Archive& shard : *plan.contents) {
-    if (wants_checksums && format.holds_metadata && !format.has_checksums)
-      passes::record_checksums(shard, dry_run ? nullptr : &options.execution);
-  }
-
-  io::Job(quiet, 0).run(1, [&] {
-    for (const auto& entry : archive) {
-      for (const Tensor& leaf : leaves_of(entry.tensor))
-        in_tensor(entry.name, [&] { check_sparse_data(leaf); });
+    plan.whole = std::make_unique<Archive>(
+        run_passes(std::move(archive), target, options, plan.summary.losses));
+    plan.shards = into_shards(*plan.whole, indexed_shard_size(target, options), target.needs_index);
+    if (wants_checksums && format.holds_metadata && !format.has_checksums) {
+      for (Archive& contents :
+           plan.shards.empty() ? std::span(plan.whole.get(), 1) : std::span(plan.shards))
+        passes::record_checksums(contents, dry_run ? nullptr : &options.execution);
     }
-    plan.root = plan_root(*plan.contents, index_metadata, target, settled);
+    plan.root = plan.shards.empty() ? plan_file(*plan.whole, target, settled)
+                                    : plan_index(plan, target, settled);
   });
   summarise(plan.root, target.model.parent_path(), plan.summary);
 
@@ -272,7 +163,7 @@ Plan make_plan(const Archive& archive, const Target& target, const SaveOptions& 
     loss = printable(fmt::format("{} cannot hold {}", format.id, loss));
   if (options.strict && !plan.summary.losses.empty())
     fail_strict(fmt::to_string(fmt::join(plan.summary.losses, ". ")));
-  if (!dry_run) passes::check_shared_checksums(archive, options.execution);
+  if (!dry_run) passes::check_shared_checksums(*plan.whole, options.execution);
   return plan;
 }
 

@@ -1,4 +1,4 @@
-#include <tenfold/save.h>
+#include "save/save.h"
 
 #include <algorithm>
 
@@ -22,9 +22,9 @@ using saving::Target;
 
 bool may_replace(const SaveOptions& options) { return options.force || options.append; }
 
-bool is_file_at(const SourcePtr& source, const fs::path& path) {
+bool is_file_at(const ByteSource& source, const fs::path& path) {
   std::error_code absent;
-  const io::File* file = io::File::holding(*source);
+  const io::File* file = io::File::holding(source);
   return file != nullptr && fs::equivalent(file->absolute_path(), path, absent);
 }
 
@@ -33,13 +33,15 @@ void protect_source(const Archive& archive, const SavePlan& plan) {
   const auto& payload = archive.payload();
   const fs::path& root = plan.files.back().path;
   const bool has_siblings =
-      payload && !payload->siblings.empty() && !is_file_at(payload->source, root);
+      payload && !payload->siblings.empty() && !is_file_at(*payload->source, root);
   for (const auto& file : std::span(plan.files).first(plan.files.size() - 1)) {
     if (!io::name_exists(file.path)) continue;
-    const auto is_sibling = [&](const auto& open) { return is_file_at(open(), file.path); };
+    const auto is_sibling = [&](const auto& open) { return is_file_at(*open(), file.path); };
     const auto lies_there = [&](const Archive::Entry& entry) {
       return std::ranges::any_of(entry.tensor.parts(), [&](const Part& part) {
-        return is_file_at(part.source, file.path);
+        return std::ranges::any_of(io::sources_under(*part.source), [&](const ByteSource* source) {
+          return is_file_at(*source, file.path);
+        });
       });
     };
     // Without a root to replace, a file that holds a tensor can only be another model's.
@@ -68,13 +70,14 @@ void warn_of_models_beside(const Target& target, const Execution& execution) {
   }
 }
 
-Plan prepare(const Archive& archive, const Target& target, const SaveOptions& options,
+Plan prepare(Archive archive, const Target& target, const SaveOptions& options,
              bool dry_run = false) {
   if (!may_replace(options)) saving::refuse_existing(target);
-  Plan plan = in_file(target.model.native(),
-                      [&] { return saving::make_plan(archive, target, options, dry_run); });
+  Plan plan = in_file(target.model.native(), [&] {
+    return saving::make_plan(std::move(archive), target, options, dry_run);
+  });
   if (target.is_remote) saving::check_bucket(plan, target, options);
-  protect_source(archive, plan.summary);
+  protect_source(*plan.whole, plan.summary);
   for (const auto& file : plan.summary.files) {
     if (!may_replace(options) && io::name_exists(file.path)) io::fail_exists(file.path);
   }
@@ -97,19 +100,28 @@ std::string format_of(const fs::path& path) {
 }
 
 SavePlan plan_save(const Archive& archive, const fs::path& path, const SaveOptions& options) {
-  return prepare(archive, saving::resolve_target(path, options), options, true).summary;
+  return saving::to_path(archive, path, options, true);
 }
 
 SavePlan save(const Archive& archive, const fs::path& path, const SaveOptions& options) {
-  const Target target = saving::resolve_target(path, options);
-  Plan plan = prepare(archive, target, options);
-  target.is_remote ? saving::upload(plan, options) : saving::publish(plan, target, options);
-  return std::move(plan.summary);
+  return saving::to_path(archive, path, options, false);
 }
 
 Buffer save_to_buffer(const Archive& archive, const SaveOptions& options) {
+  return saving::to_buffer(archive, options);
+}
+
+SavePlan saving::to_path(Archive archive, const fs::path& path, const SaveOptions& options,
+                         bool dry_run) {
+  const Target target = resolve_target(path, options);
+  Plan plan = prepare(std::move(archive), target, options, dry_run);
+  if (!dry_run) target.is_remote ? upload(plan, options) : publish(plan, target, options);
+  return std::move(plan.summary);
+}
+
+Buffer saving::to_buffer(Archive archive, const SaveOptions& options) {
   if (options.format.empty()) fail(ErrorKind::invalid_argument, "saving to memory needs a format");
-  const Plan plan = prepare(archive, saving::resolve_target({}, options), options);
+  const Plan plan = prepare(std::move(archive), resolve_target({}, options), options);
   if (!plan.root.sidecars.empty())
     fail(ErrorKind::invalid_argument, "a model of several files cannot be saved to memory");
   io::Job job(options.execution, plan.root.work);

@@ -14,7 +14,9 @@
 #include "io/stream.h"
 #include "model/layout.h"
 #include "model/strings.h"
-#include "save/plan.h"
+#include "passes/fit.h"
+#include "passes/retype.h"
+#include "save/target.h"
 #include "stores/http/location.h"
 #include "transforms/cast.h"
 
@@ -118,11 +120,12 @@ class Writer::State {
   Tensor admit(const std::string& name, const Tensor& tensor) const {
     require_complete();
     Archive alone;
-    alone.add(name, saving::prepare_tensor(tensor, options_));
+    alone.add(name, tensor);
+    alone = passes::retype(std::move(alone), options_);
     in_file(path_.native(), [&] {
       if (archive_.contains(name))
         throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);
-      saving::raise_objections(alone, *target_.format);
+      passes::raise_objections(alone, *target_.format);
     });
     return alone.at(name);
   }

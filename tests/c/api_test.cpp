@@ -53,6 +53,21 @@ TEST_F(CApi, Lists) {
   EXPECT_EQ(tenfold_tensor_nbytes(tensor_), 16);
 }
 
+TEST_F(CApi, Converts) {
+  const char* source = path_.c_str();
+  const fs::path target = folder_ / "half.zt";
+  tenfold_save_options options{};
+  options.struct_size = sizeof options;
+  options.dtype = "f16";
+  options.keep_existing = 1;
+  ASSERT_EQ(tenfold_convert(&source, 1, target.c_str(), &options), TENFOLD_OK);
+  EXPECT_EQ(open(target).at("w").dtype(), DType::float16);
+  EXPECT_THAT(open(target).at("w").to_vector<float>(), ElementsAre(1, 2, 3, 4.5));
+  EXPECT_EQ(tenfold_convert(&source, 1, target.c_str(), &options), TENFOLD_FILE_EXISTS);
+  EXPECT_THAT(tenfold_error_message(), HasSubstr("keep_existing=0"));
+  EXPECT_EQ(tenfold_convert(nullptr, 1, target.c_str(), nullptr), TENFOLD_INVALID_ARGUMENT);
+}
+
 TEST_F(CApi, AViewOutlivesTheArchive) {
   const void* data = nullptr;
   std::size_t size = 0;

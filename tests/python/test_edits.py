@@ -260,3 +260,9 @@ def test_appending_keeps_a_checkpoints_nesting():
     tree = tenfold.load("m.zt", tree=True)
     assert (tree.pop("epoch"), tree.pop("step")) == (3, 2)
     assert_same(tree, {"model": {"w": ramp(2)}, "ema": {"w": ramp(3)}})
+
+
+def test_python_takes_an_equals_sign_in_new_names_and_metadata_keys():
+    edits = {"rename": {"^w$": "lr=0.1"}, "meta": {"a=b": "c=d", "k:int8": ""}}
+    archive = tenfold.open(tenfold.save({"w": ramp(1)}, None, **edits))
+    assert (list(archive), archive.metadata) == (["lr=0.1"], edits["meta"])

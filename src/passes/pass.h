@@ -1,12 +1,20 @@
+/// A pass takes an archive and gives another. It touches names, metadata and lazy tensors, and
+/// leaves reading the data to whoever uses the result. convert/edits.cpp and save/plan.cpp list the
+/// passes in the order that they run.
 #pragma once
 
 #include <tenfold/archive.h>
 
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "core/fail.h"
 
 namespace tenfold::passes {
+
+/// Where a pass says what it left out, one line each. Its caller warns of these, or fails.
+using Losses = std::vector<std::string>;
 
 /// Replaces each tensor by `change(entry)`, and names it in any error. Recorded ties stay.
 template <class Change>

@@ -1,0 +1,75 @@
+/// Converting files: what `tenfold convert` does, in one call.
+#pragma once
+
+#include <tenfold/archive.h>
+#include <tenfold/buffer.h>
+#include <tenfold/dtype.h>
+#include <tenfold/export.h>
+#include <tenfold/open.h>
+#include <tenfold/save.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace tenfold {
+
+/// Replaces every match of a regular expression in every name.
+struct Rename {
+  std::string pattern;
+  /// Refers to groups as \1 or $1.
+  std::string replacement;
+};
+
+/// Takes "REGEX=TEXT", split at its last "=".
+TENFOLD_API Rename parse_rename(std::string_view rule);
+
+/// Sets or removes one metadata key.
+struct MetadataEdit {
+  std::string key;
+  /// Nothing removes the key. For a type other than text, this is JSON.
+  std::optional<std::string> text{};
+  /// By default, the type that the key has already. A new key is text, except in a format with
+  /// typed metadata, where it is read as JSON if it can be, with numbers of 32 bits.
+  std::optional<DType> dtype{};
+};
+
+/// Takes "KEY=VALUE", "KEY:TYPE=VALUE", or "KEY=" to remove the key.
+TENFOLD_API MetadataEdit parse_metadata_edit(std::string_view assignment);
+
+/// The edits apply in the order of these fields.
+struct ConvertOptions {
+  /// As for `select`, but a pattern need match in only one source.
+  std::vector<std::string> include{};
+  std::vector<std::string> exclude{};
+  std::vector<Rename> rename{};
+  std::vector<MetadataEdit> meta{};
+  /// How the result is written. Its `strict` and `execution` hold for the whole conversion.
+  SaveOptions save{};
+  /// For the sources.
+  Limits limits{};
+  /// Whether an existing target may be replaced. It takes the place of `save.force`.
+  bool force = false;
+  /// Gives the plan, as `plan_save` does, and writes nothing.
+  bool dry_run = false;
+};
+
+/// A path or a URL to open, or an archive that is open already.
+using Source = std::variant<std::filesystem::path, Archive>;
+
+/// Streams a source to `target`, where it appears whole or not at all.
+TENFOLD_API SavePlan convert(Source source, const std::filesystem::path& target,
+                             const ConvertOptions& options = {});
+
+/// The same for the tensors and metadata of several sources. A name that comes twice is an error.
+/// Where metadata differs, the first source's is kept, with a warning.
+TENFOLD_API SavePlan convert(std::vector<Source> sources, const std::filesystem::path& target,
+                             const ConvertOptions& options = {});
+
+/// The bytes of the file that `convert` would write. `options.save.format` is required.
+TENFOLD_API Buffer convert_to_buffer(std::vector<Source> sources, const ConvertOptions& options);
+
+}  // namespace tenfold

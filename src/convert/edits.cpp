@@ -1,0 +1,46 @@
+#include "convert/edits.h"
+
+#include <tenfold/merge.h>
+
+#include <algorithm>
+
+#include "formats/table.h"
+#include "model/records.h"
+#include "passes/metadata.h"
+#include "passes/rename.h"
+#include "passes/select.h"
+#include "passes/unite.h"
+
+namespace tenfold {
+
+Archive apply_edits(std::vector<Archive> sources, const std::string& format,
+                    const ConvertOptions& options) {
+  const Execution& execution = options.save.execution;
+  passes::Renamer renamer(options.rename);
+  passes::require_matches(sources, options.include);
+  for (Archive& source : sources) {
+    decode_records(source);
+    source = passes::drop_removed_records(std::move(source), options.meta);
+    source = passes::keep_matching(std::move(source), options.include, options.exclude);
+    source = passes::rename(std::move(source), renamer);
+  }
+  renamer.warn_of_unmatched(execution);
+
+  passes::Losses losses;
+  Archive archive = passes::unite(std::move(sources), losses);
+  for (const std::string& loss : losses)
+    options.save.strict ? fail_strict(loss) : warn(execution, loss);
+  const bool guesses_types = !format.empty() && formats::by_id(format).needs_typed_metadata;
+  return passes::edit_metadata(std::move(archive), options.meta, guesses_types);
+}
+
+Archive merge(std::vector<Archive> sources, const MergeOptions& options) {
+  ConvertOptions edits{.include = options.include,
+                       .exclude = options.exclude,
+                       .save = {.strict = options.strict, .execution = options.execution}};
+  std::ranges::transform(options.rename, std::back_inserter(edits.rename), parse_rename);
+  std::ranges::transform(options.meta, std::back_inserter(edits.meta), parse_metadata_edit);
+  return apply_edits(std::move(sources), options.format, edits);
+}
+
+}  // namespace tenfold

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tenfold/archive.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tenfold::passes {
+
+/// Throws for a pattern that matches no name in any of the archives.
+void require_matches(std::span<const Archive> archives, const std::vector<std::string>& include);
+
+/// Keeps the tensors whose names match a pattern in `include`, or all if it is empty, and none in
+/// `exclude`.
+Archive keep_matching(Archive archive, const std::vector<std::string>& include,
+                      const std::vector<std::string>& exclude);
+
+}  // namespace tenfold::passes

@@ -60,6 +60,7 @@ constexpr std::string_view nested = "tenfold.nested/1";
 
 struct Csr;
 struct Coo;
+struct Layout;
 
 /// An immutable, nameless handle to a tensor. It is cheap to copy, safe to share between threads,
 /// and outlives its archive. Nothing is read until values are asked for.
@@ -106,6 +107,8 @@ class TENFOLD_API Tensor {
   std::uint64_t nbytes() const;
   /// "dense", or an id such as "zt.sparse_csr/1".
   const std::string& layout() const;
+  /// The name of ggml's type, such as "q4_k", for a tensor of its blocks; otherwise empty.
+  std::string_view block_type() const;
   const Attributes& attributes() const;
   std::span<const Part> parts() const;
   const Part& part(std::string_view name) const;
@@ -176,6 +179,7 @@ class TENFOLD_API Tensor {
 
  private:
   struct Data;
+  friend const Layout& layout_of(const Tensor& tensor);
   explicit Tensor(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
   void require_dtype(DType dtype) const;
 

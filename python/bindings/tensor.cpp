@@ -38,16 +38,15 @@ nb::list children_of(const Handle& self) {
   return children;
 }
 
-/// The values, then the index parts.
-std::vector<Handle> assemble(const Handle& self) {
-  return self.use([&](const Tensor& tensor) -> std::vector<Handle> {
-    if (tensor.layout() == layouts::coo) {
-      const Coo coo = tensor.coo();
-      return {{coo.values, self.name}, {coo.coords, self.name}};
-    }
-    const Csr csr = tensor.csr();
-    return {{csr.values, self.name}, {csr.indices, self.name}, {csr.indptr, self.name}};
-  });
+/// These two give the values, and then the checked indices.
+std::vector<Handle> csr_parts(const Handle& self) {
+  const Csr csr = self.use([](const Tensor& tensor) { return tensor.csr(); });
+  return {{csr.values, self.name}, {csr.indices, self.name}, {csr.indptr, self.name}};
+}
+
+std::vector<Handle> coo_parts(const Handle& self) {
+  const Coo coo = self.use([](const Tensor& tensor) { return tensor.coo(); });
+  return {{coo.values, self.name}, {coo.coords, self.name}};
 }
 
 Handle from_parts(Shape shape, std::string layout, const nb::dict& given,
@@ -198,7 +197,8 @@ void bind_tensor(nb::module_& module) {
              return self.derive([](const Tensor& tensor) { return tensor.densify(); });
            })
       .def_prop_ro("children", children_of)
-      .def("assemble", assemble)
+      .def("csr", csr_parts)
+      .def("coo", coo_parts)
       .def("strings", strings_of)
       .def("numpy",
            [](const Handle& self, Memory memory, const nb::callable& dtype_of) {

@@ -61,7 +61,7 @@ def to_scipy(handle: _core.Tensor) -> Any:
 
 def _sparse_arrays(handle: _core.Tensor) -> list[Any]:
     """The values and the checked indices, which both frameworks want signed."""
-    values, *indices = handle.assemble()
+    values, *indices = handle.csr() if handle.layout == CSR else handle.coo()
     if max(*handle.shape, values.shape[0]) >= 2**31:
         indices = [part.astype("uint64", "exact") for part in indices]
     signed = (part.reinterpret(part.dtype.removeprefix("u")) for part in indices)

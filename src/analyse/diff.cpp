@@ -8,12 +8,11 @@
 #include "core/fail.h"
 #include "kernels/comparison.h"
 #include "kernels/integers.h"
+#include "layouts/coalesce.h"
 #include "model/layout.h"
-#include "model/sparse.h"
 #include "model/strings.h"
 #include "passes/rename.h"
 #include "passes/select.h"
-#include "transforms/coalesce.h"
 
 namespace tenfold {
 namespace {
@@ -64,27 +63,6 @@ Comparison compare_items(analyse::Scan::Rows rows, std::uint64_t item_size) {
       result.first = result.size;
   }
   return result;
-}
-
-/// The values of two sparse tensors at the places where either has one, and those places.
-std::vector<std::uint64_t> align_sparse(Tensor& a, Tensor& b) {
-  const std::array entries{sorted_entries(a), sorted_entries(b)};
-  std::vector<std::uint64_t> places;
-  for (const auto& side : entries)
-    std::ranges::transform(side, std::back_inserter(places), &SparseEntry::flat_index);
-  std::ranges::sort(places);
-  places.erase(std::ranges::unique(places).begin(), places.end());
-  const auto spread = [&](const Tensor& tensor, std::vector<SparseEntry> own) {
-    for (SparseEntry& entry : own)
-      entry.flat_index = static_cast<std::uint64_t>(
-          std::ranges::lower_bound(places, entry.flat_index) - places.begin());
-    return transforms::coalesce({places.size()}, std::move(own), tensor.part_values("values"),
-                                layouts::coo)
-        .densify();
-  };
-  a = spread(a, entries[0]);
-  b = spread(b, entries[1]);
-  return places;
 }
 
 /// Two tensors of one name.
@@ -161,7 +139,7 @@ class Pair {
     Leaves& leaves = leaves_.emplace_back(a.size());
     if (are_numbers && is_sparse(a) && is_sparse(b)) leaves.places = align_sparse(a, b);
     if (are_numbers) {
-      leaves.table = {{analyse::logical_values(a), name_}, {analyse::logical_values(b), name_}};
+      leaves.table = {{logical_values(a), name_}, {logical_values(b), name_}};
     } else if (type_name(a) != type_name(b) || a.layout() != b.layout()) {
       reason_ = reason_.value_or(Reason::layout);
       is_countable_ = false;

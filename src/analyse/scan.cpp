@@ -10,10 +10,6 @@
 
 namespace tenfold::analyse {
 
-Tensor logical_values(const Tensor& tensor) {
-  return is_quantized(tensor) ? tensor.dequantize() : is_sparse(tensor) ? tensor.densify() : tensor;
-}
-
 Column::Column(const Tensor& tensor, std::string_view name)
     : dtype(tensor.dtype()),
       item_size(tenfold::item_size(tensor.parts()[0])),

@@ -14,9 +14,6 @@
 
 namespace tenfold::analyse {
 
-/// The dense values of a sparse or quantized tensor. Any other is returned as it is.
-Tensor logical_values(const Tensor& tensor);
-
 /// Elements of a fixed size, each in bytes of its own.
 struct Column {
   /// The tensor is dense.

@@ -8,16 +8,17 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "kernels/integers.h"
+#include "layouts/sparse.h"
 #include "model/layout.h"
-#include "model/sparse.h"
 
 namespace tenfold {
 namespace {
 
 /// The numbers that a tensor stores, which for a sparse one are not all its values.
 Tensor stored_numbers(const Tensor& tensor) {
-  Tensor values = is_sparse(tensor) && is_numeric(tensor.dtype()) ? tensor.part_values("values")
-                                                                  : analyse::logical_values(tensor);
+  Tensor values = is_sparse(tensor) && is_numeric(tensor.dtype())
+                      ? tensor.part_values(layout_of(tensor).elements)
+                      : logical_values(tensor);
   if (const Part& part = dense_part(values, "summarise"); !is_numeric(part.dtype))
     fail(ErrorKind::unsupported, "it holds {}, not numbers", describe_type(part));
   // An encoding that is unknown says so at the first read.

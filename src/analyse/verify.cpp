@@ -8,7 +8,6 @@
 #include "io/read.h"
 #include "model/layout.h"
 #include "model/payload.h"
-#include "model/sparse.h"
 #include "model/strings.h"
 
 namespace tenfold {
@@ -22,7 +21,7 @@ void read_tensor(const Tensor& tensor, io::Job& job) {
   for (const Tensor& leaf : leaves_of(tensor)) {
     for (const Part& part : leaf.parts()) read_source(*part.source, job);
     if (leaf.dtype() == DType::string) strings_of(leaf)->for_each([](const std::string&) {});
-    check_sparse_data(leaf);
+    check_layout_data(leaf);
   }
 }
 

@@ -95,11 +95,10 @@ std::string as_tables(const Archive& archive, bool as_tree) {
   std::uint64_t elements = 0;
   std::uint64_t bytes = 0;
   for (const auto& [name, tensor] : archive) {
-    tensors.add({name, type_of(tensor), to_string(tensor.shape()),
-                 tensor.layout() == layouts::dense || tensor.layout().starts_with("gguf.")
-                     ? ""
-                     : tensor.layout(),
-                 format_size(tensor.nbytes())});
+    tensors.add(
+        {name, type_of(tensor), to_string(tensor.shape()),
+         tensor.layout() == layouts::dense || !tensor.block_type().empty() ? "" : tensor.layout(),
+         format_size(tensor.nbytes())});
     elements += tensor.size();
     bytes += tensor.nbytes();
   }

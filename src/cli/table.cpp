@@ -64,16 +64,14 @@ std::string shortened(std::string text, std::size_t longest) {
 }
 
 std::string type_of(const Tensor& tensor) {
-  const std::string& layout = tensor.layout();
-  if (layout.starts_with("gguf.") && layout.ends_with("/1"))
-    return layout.substr(5, layout.size() - 7);
+  if (!tensor.block_type().empty()) return std::string(tensor.block_type());
   const auto parts = tensor.parts();
   if (parts.size() != 1 || !parts[0].opaque) return std::string(to_string(tensor.dtype()));
   return "opaque " + shortened(parts[0].opaque->name, 30);
 }
 
 std::string place(std::optional<std::uint64_t> index, const Tensor& tensor) {
-  if (!index || tensor.layout() == layouts::nested) return index ? std::to_string(*index) : "";
+  if (!index || !tensor.children().empty()) return index ? std::to_string(*index) : "";
   Shape position = tensor.shape();
   for (std::uint64_t& axis : std::views::reverse(position))
     *index /= std::exchange(axis, *index % axis);

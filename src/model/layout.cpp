@@ -7,9 +7,6 @@
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "core/text.h"
-#include "model/blocks.h"
-#include "model/grouped.h"
-#include "model/sparse.h"
 #include "model/strings.h"
 
 namespace tenfold {
@@ -45,53 +42,45 @@ void check_dense(const Tensor& tensor) {
   }
 }
 
-bool is_quantized_layout(std::string_view layout) {
-  return layout != layouts::dense &&
-         (layout == layouts::mx || layout == layouts::quant_group || layout == layouts::affine ||
-          block_type_of(layout) != nullptr);
-}
-
 }  // namespace
 
-bool is_quantized(const Tensor& tensor) { return is_quantized_layout(tensor.layout()); }
+const Layout& dense_layout() {
+  static const Layout layout{.id = std::string(layouts::dense),
+                             .kind = Layout::Kind::dense,
+                             .elements = "data",
+                             .count = [](const Tensor& tensor) { return tensor.size(); },
+                             .check = check_dense};
+  return layout;
+}
 
-Attributes own_attributes(const Tensor& tensor) {
-  Attributes attributes = tensor.attributes();
-  if (tensor.layout() == layouts::affine) attributes.erase("axis");
-  if (block_type_of(tensor.layout()) != nullptr) {
-    attributes.erase("block_bytes");
-    attributes.erase("elems_per_block");
-  }
-  return attributes;
+const Layout& nested_layout() {
+  static const Layout layout{.id = std::string(layouts::nested), .kind = Layout::Kind::nested};
+  return layout;
 }
 
 void check_layout(const Tensor& tensor) {
   check_part_list(tensor.parts());
-  const std::string& layout = tensor.layout();
   if (is_nested(tensor))
     fail(ErrorKind::invalid_argument, "a nested tensor comes from Tensor::nested");
   if (!is_dense(tensor) && std::ranges::count(tensor.parts(), DType::string, &Part::dtype) != 0) {
     fail(ErrorKind::unsupported, "only a dense tensor holds strings");
   }
-  if (is_dense(tensor)) return check_dense(tensor);
-  if (is_meta(tensor)) {
-    require_parts(tensor, {"data"});
-    require_count(tensor.parts()[0], 0);
-  }
-  if (block_type_of(layout) != nullptr) check_blocks(tensor);
-  if (layout == layouts::affine) parse_affine(tensor);
-  if (layout == layouts::csr) check_csr_metadata(tensor);
-  if (layout == layouts::coo) check_coo_metadata(tensor);
-  if (layout == layouts::mx) parse_mx(tensor);
-  if (layout == layouts::quant_group) parse_quant_group(tensor);
+  if (const auto check = layout_of(tensor).check) check(tensor);
 }
 
-DType dtype_of_layout(std::string_view layout, std::span<const Part> parts) {
-  if (is_quantized_layout(layout)) return DType::float32;
-  const bool has_data = layout == layouts::dense || layout == layouts::meta;
-  const auto part = std::ranges::find(parts, has_data ? "data" : "values", &Part::name);
-  const bool known = has_data || layout == layouts::csr || layout == layouts::coo;
-  return known && part != parts.end() ? part->dtype : DType::opaque;
+void check_layout_data(const Tensor& tensor) {
+  if (const auto check = layout_of(tensor).check_data) check(tensor);
+}
+
+Tensor logical_values(const Tensor& tensor) {
+  const auto decode = layout_of(tensor).decode;
+  return decode != nullptr ? decode(tensor) : tensor;
+}
+
+Attributes own_attributes(const Tensor& tensor) {
+  Attributes attributes = tensor.attributes();
+  for (const std::string_view key : layout_of(tensor).describing_attributes) attributes.erase(key);
+  return attributes;
 }
 
 void require_parts(const Tensor& tensor, const std::vector<std::string_view>& names) {
@@ -121,7 +110,11 @@ std::uint64_t count_of(const Part& part) {
 }
 
 const Part& dense_part(const Tensor& tensor, std::string_view action) {
-  if (is_dense(tensor)) return tensor.parts()[0];
+  if (!is_dense(tensor)) fail_not_dense(tensor, action);
+  return tensor.parts()[0];
+}
+
+void fail_not_dense(const Tensor& tensor, std::string_view action) {
   const char* remedy = is_sparse(tensor)      ? "call densify() first"
                        : is_quantized(tensor) ? "call dequantize() first"
                        : is_meta(tensor) ? "it was saved from torch's meta device, and has no data"

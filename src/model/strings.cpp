@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "io/job.h"
 #include "io/transform.h"
+#include "model/layout.h"
 
 namespace tenfold {
 namespace {
@@ -98,7 +99,7 @@ void JoinedStrings::check() const {
 }
 
 std::shared_ptr<const StringSource> strings_of(const Tensor& tensor) {
-  if (tensor.dtype() != DType::string || tensor.layout() != layouts::dense) {
+  if (tensor.dtype() != DType::string || !is_dense(tensor)) {
     fail(ErrorKind::invalid_argument, "the tensor holds {}, not strings",
          to_string(tensor.dtype()));
   }
@@ -127,7 +128,7 @@ std::vector<std::string> Tensor::strings() const {
 }
 
 bool Tensor::is_binary() const {
-  return dtype() == DType::string && layout() == layouts::dense && strings_of(*this)->binary();
+  return dtype() == DType::string && is_dense(*this) && strings_of(*this)->binary();
 }
 
 }  // namespace tenfold

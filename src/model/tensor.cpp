@@ -11,15 +11,10 @@
 #include "io/read.h"
 #include "io/source.h"
 #include "model/layout.h"
-#include "model/sparse.h"
+#include "model/tensor_data.h"
 
 namespace tenfold {
 namespace {
-
-const std::string& dense_layout() {
-  static const std::string layout(layouts::dense);
-  return layout;
-}
 
 const ByteSource& raw_source(const Tensor& tensor, std::string_view action) {
   if (tensor.dtype() == DType::string) {
@@ -45,33 +40,6 @@ void advise(const Tensor& tensor, Hint hint) {
 
 }  // namespace
 
-/// A file may have millions of tensors, so what a plain dense one does not need is kept apart.
-struct Tensor::Data {
-  struct More {
-    std::string layout;
-    std::vector<Part> parts;
-    Attributes attributes;
-    std::vector<Tensor> children{};
-  };
-
-  Data(Shape axes, Part data)
-      : dtype(data.dtype),
-        size(element_count(axes)),
-        shape(std::move(axes)),
-        only(std::move(data)) {}
-  Data(DType type, Shape axes, More rest)
-      : dtype(type),
-        size(element_count(axes)),
-        shape(std::move(axes)),
-        more(std::make_unique<More>(std::move(rest))) {}
-
-  DType dtype;
-  std::uint64_t size;
-  Shape shape;
-  Part only{};
-  std::unique_ptr<const More> more{};
-};
-
 Tensor::Tensor(DType dtype, Shape shape, Buffer data)
     : Tensor(std::move(shape), Part{.dtype = dtype, .source = make_source(std::move(data))}) {}
 
@@ -80,16 +48,8 @@ Tensor::Tensor(Shape shape, Part data, Attributes attributes) {
   data_ = attributes.empty()
               ? std::make_shared<Data>(std::move(shape), std::move(data))
               : std::make_shared<Data>(
-                    dtype, std::move(shape),
-                    Data::More{dense_layout(), {std::move(data)}, std::move(attributes)});
-  check_layout(*this);
-}
-
-Tensor::Tensor(Shape shape, std::string layout, std::vector<Part> parts, Attributes attributes) {
-  const DType dtype = dtype_of_layout(layout, parts);
-  data_ = std::make_shared<Data>(
-      dtype, std::move(shape),
-      Data::More{std::move(layout), std::move(parts), std::move(attributes)});
+                    dense_layout(), dtype, std::move(shape),
+                    Data::More{dense_layout().id, {std::move(data)}, std::move(attributes)});
   check_layout(*this);
 }
 
@@ -102,15 +62,22 @@ Tensor Tensor::nested(std::vector<Tensor> children, Attributes attributes) {
   const DType dtype = agree ? children[0].dtype() : DType::opaque;
   const Shape shape{children.size()};
   return Tensor(std::make_shared<Data>(
-      dtype, shape,
-      Data::More{std::string(layouts::nested), {}, std::move(attributes), std::move(children)}));
+      nested_layout(), dtype, shape,
+      Data::More{nested_layout().id, {}, std::move(attributes), std::move(children)}));
+}
+
+const Layout& layout_of(const Tensor& tensor) { return *tensor.data_->layout; }
+
+std::string_view Tensor::block_type() const {
+  const BlockType* type = data_->layout->blocks;
+  return type != nullptr ? type->name : "";
 }
 
 DType Tensor::dtype() const { return data_->dtype; }
 const Shape& Tensor::shape() const { return data_->shape; }
 std::uint64_t Tensor::size() const { return data_->size; }
 const std::string& Tensor::layout() const {
-  return data_->more ? data_->more->layout : dense_layout();
+  return data_->more ? data_->more->layout_id : dense_layout().id;
 }
 std::span<const Part> Tensor::parts() const {
   return data_->more ? data_->more->parts : std::span(&data_->only, 1);
@@ -136,12 +103,10 @@ Tensor Tensor::part_values(std::string_view name) const {
   const Part& found = part(name);
   const Part flat{.dtype = is_numeric(found.dtype) ? found.dtype : DType::uint8,
                   .source = found.source};
-  // Only the layout knows whether the last byte of a packed part is full.
-  const bool holds_elements =
-      flat.dtype == found.dtype && name == "data" &&
-      (is_dense(*this) || layout() == layouts::mx || layout() == layouts::affine);
-  const bool holds_stored = flat.dtype == found.dtype && name == "values" && is_sparse(*this);
-  return {{holds_elements ? size() : holds_stored ? stored_count(*this) : count_of(flat)}, flat};
+  const Layout& layout = *data_->layout;
+  const bool is_counted =
+      flat.dtype == found.dtype && name == layout.elements && layout.count != nullptr;
+  return {{is_counted ? layout.count(*this) : count_of(flat)}, flat};
 }
 
 const Part& Tensor::part(std::string_view name) const {

@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/source.h"
-#include "model/blocks.h"
 #include "model/layout.h"
 #include "model/payload.h"
 #include "passes/pass.h"
@@ -20,7 +19,7 @@ constexpr std::string_view label = "xxh3:";
 
 /// Whether every format gives back the bytes that it was given.
 bool takes_digest(const Tensor& tensor) {
-  return ggml_type_of(tensor) != nullptr || (is_dense(tensor) && is_numeric(tensor.dtype()));
+  return layout_of(tensor).blocks != nullptr || (is_dense(tensor) && is_numeric(tensor.dtype()));
 }
 
 Tensor with_source(const Tensor& tensor, SourcePtr source) {

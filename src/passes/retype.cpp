@@ -4,10 +4,9 @@
 
 #include "core/dtype.h"
 #include "core/text.h"
-#include "model/blocks.h"
+#include "layouts/ggml.h"
 #include "model/layout.h"
 #include "passes/pass.h"
-#include "transforms/blocks.h"
 #include "transforms/cast.h"
 
 namespace tenfold::passes {
@@ -27,8 +26,8 @@ Tensor made_dense(const Tensor& tensor, const SaveOptions& options) {
 /// Every option that names a type is weighed here.
 TargetType choose_type(const Archive::Entry& entry, const SaveOptions& options) {
   if (!options.quantize.empty() && entry.tensor.shape().size() >= 2) {
-    const BlockType& blocks = transforms::quantizer_for(options.quantize);
-    if (transforms::fills_blocks(entry.tensor, blocks)) return {.blocks = &blocks};
+    const BlockType& blocks = quantizer_for(options.quantize);
+    if (fills_blocks(entry.tensor, blocks)) return {.blocks = &blocks};
   }
   return {.dtype = options.dtype};
 }
@@ -54,7 +53,7 @@ Archive retype(Archive archive, const SaveOptions& options) {
 }
 
 void warn_of_unquantized(const Archive& before, const Archive& after, const SaveOptions& options) {
-  const BlockType& type = transforms::quantizer_for(options.quantize);
+  const BlockType& type = quantizer_for(options.quantize);
   const auto reason = [&](const Tensor& given, const Tensor& tensor) -> std::string {
     if (is_quantized(tensor))
       return fmt::format("are quantized already (pass {} too)",
@@ -65,7 +64,7 @@ void warn_of_unquantized(const Archive& before, const Archive& after, const Save
   };
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const auto& [name, tensor] : after) {
-    if (block_type_of(tensor.layout()) != &type)
+    if (layout_of(tensor).blocks != &type)
       by_reason[reason(before.at(name), tensor)].push_back(name);
   }
   for (const auto& [why, names] : by_reason)

@@ -5,7 +5,6 @@
 #include <charconv>
 #include <ranges>
 
-#include "analyse/scan.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "model/layout.h"
@@ -123,7 +122,7 @@ Tensor indexed(const Tensor& tensor, std::vector<std::string> fields) {
   }
   std::vector<Index> indices;
   std::ranges::transform(fields, std::back_inserter(indices), parse_index);
-  return analyse::logical_values(tensor).slice(indices);
+  return logical_values(tensor).slice(indices);
 }
 
 }  // namespace
@@ -138,7 +137,7 @@ std::string show(const Tensor& tensor) {
     }
     return fmt::to_string(fmt::join(children, "\n\n"));
   }
-  const Tensor values = analyse::logical_values(tensor);
+  const Tensor values = logical_values(tensor);
   if (values.dtype() != DType::string) fixed_width_part(values, "show");
   return values.size() == 0 ? "[]" : Printer(values).print();
 }

@@ -11,7 +11,6 @@
 #include "model/layout.h"
 #include "model/payload.h"
 #include "model/records.h"
-#include "model/sparse.h"
 #include "open/index_json.h"
 #include "passes/checksums.h"
 #include "passes/fit.h"
@@ -109,10 +108,10 @@ formats::FilePlan plan_file(const Archive& archive, const Target& target,
   return root;
 }
 
-void check_sparse_indices(const Archive& archive) {
+void check_layouts(const Archive& archive) {
   for (const auto& entry : archive) {
     for (const Tensor& leaf : leaves_of(entry.tensor))
-      in_tensor(entry.name, [&] { check_sparse_data(leaf); });
+      in_tensor(entry.name, [&] { check_layout_data(leaf); });
   }
 }
 
@@ -122,7 +121,7 @@ Archive run_passes(Archive archive, const Target& target, const SaveOptions& opt
   const Format& format = *target.format;
   decode_records(archive);
   archive.metadata().erase(passes::checksums_key);
-  check_sparse_indices(archive);
+  check_layouts(archive);
   if (format.holds_ties) archive = passes::restore_ties(std::move(archive));
   const Archive before = options.quantize.empty() ? Archive() : archive;
   archive = passes::retype(std::move(archive), options);

@@ -13,9 +13,9 @@
 #include "io/file.h"
 #include "io/leftovers.h"
 #include "io/names.h"
+#include "layouts/ggml.h"
 #include "open/index_json.h"
 #include "stores/http/location.h"
-#include "transforms/blocks.h"
 
 namespace tenfold::saving {
 namespace {
@@ -50,7 +50,7 @@ void check_options(const SaveOptions& options, const Target& target) {
           "appended to or based on another file; zt can");
   require(options.checksum, format.has_checksums || format.holds_metadata,
           "given checksums; npz has them");
-  if (!options.quantize.empty()) transforms::quantizer_for(options.quantize);
+  if (!options.quantize.empty()) quantizer_for(options.quantize);
   if (options.compress.empty()) return;
   if (format.compressions.empty())
     fail(ErrorKind::invalid_argument, "{} has no compression", format.id);

@@ -62,10 +62,11 @@ Tensor cast(const Tensor& tensor, DType dtype, Casting casting, const char* opti
     return transforms::map_children(
         tensor, [&](const Tensor& child) { return cast(child, dtype, casting, option); });
   if (is_sparse(tensor) && is_numeric(tensor.dtype())) {
+    const std::string_view name = layout_of(tensor).elements;
     std::vector<Part> parts(tensor.parts().begin(), tensor.parts().end());
-    *std::ranges::find(parts, "values", &Part::name) = {
-        "values", dtype,
-        cast(tensor.part_values("values"), dtype, casting, option).parts()[0].source};
+    Part& values = *std::ranges::find(parts, name, &Part::name);
+    values.dtype = dtype;
+    values.source = cast(tensor.part_values(name), dtype, casting, option).parts()[0].source;
     return {tensor.shape(), tensor.layout(), std::move(parts), tensor.attributes()};
   }
   const Part& part = dense_part(tensor, "cast");

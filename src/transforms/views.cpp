@@ -7,67 +7,17 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "io/source.h"
-#include "model/blocks.h"
 #include "model/layout.h"
 #include "model/strings.h"
 #include "transforms/elements.h"
+#include "transforms/indexing.h"
 #include "transforms/strided.h"
 
 namespace tenfold {
 namespace {
 
+using transforms::pick;
 using transforms::Strided;
-
-struct Positions {
-  std::int64_t first;
-  std::uint64_t count;
-};
-
-Positions resolve(const Slice& slice, std::int64_t length) {
-  if (slice.step == 0) fail(ErrorKind::invalid_argument, "a slice's step cannot be zero");
-  const bool forward = slice.step > 0;
-  const std::int64_t low = forward ? 0 : -1;
-  const std::int64_t high = forward ? length : length - 1;
-  const auto clip = [&](std::optional<std::int64_t> bound, std::int64_t absent) {
-    return bound ? std::clamp(*bound < 0 ? *bound + length : *bound, low, high) : absent;
-  };
-  const std::int64_t start = clip(slice.start, forward ? low : high);
-  const std::int64_t stop = clip(slice.stop, forward ? high : low);
-  const auto span =
-      static_cast<std::uint64_t>(std::max<std::int64_t>(0, forward ? stop - start : start - stop));
-  const auto step = static_cast<std::uint64_t>(slice.step);
-  return {span == 0 ? 0 : start, ceil_div(span, forward ? step : 0 - step)};
-}
-
-Strided pick(const Strided& whole, const std::vector<Index>& indices) {
-  if (indices.size() > whole.shape.size()) {
-    fail(ErrorKind::invalid_argument, "{} indices are too many for the shape {}", indices.size(),
-         to_string(whole.shape));
-  }
-  const bool empty = element_count(whole.shape) == 0;
-  Strided part{.base = whole.base, .offset = whole.offset, .item_size = whole.item_size};
-  for (std::size_t axis = 0; axis < whole.shape.size(); ++axis) {
-    const auto length = static_cast<std::int64_t>(whole.shape[axis]);
-    const std::int64_t stride = empty ? 0 : whole.strides[axis];
-    const Index index = axis < indices.size() ? indices[axis] : Slice{};
-    std::int64_t first = 0;
-    if (const auto* slice = std::get_if<Slice>(&index)) {
-      const Positions positions = resolve(*slice, length);
-      first = positions.first;
-      part.shape.push_back(positions.count);
-      part.strides.push_back(positions.count > 1 ? stride * slice->step : stride);
-    } else {
-      first = std::get<std::int64_t>(index);
-      if (first < -length || first >= length) {
-        fail(ErrorKind::invalid_argument, "index {} is out of range for axis {}, of length {}",
-             first, axis, length);
-      }
-      if (first < 0) first += length;
-    }
-    part.offset += static_cast<std::uint64_t>(first * stride);
-  }
-  return part;
-}
 
 /// Strings have no fixed size, so those that are picked are read now.
 Tensor slice_strings(const Tensor& tensor, const std::vector<Index>& indices) {
@@ -93,30 +43,6 @@ Tensor slice_strings(const Tensor& tensor, const std::vector<Index>& indices) {
   return Tensor::from_strings(std::move(values), picked.shape, source->binary());
 }
 
-/// Slices the grid of blocks.
-Tensor slice_blocks(const Tensor& tensor, const BlockType& type, std::vector<Index> indices) {
-  Shape grid = tensor.shape();
-  if (indices.size() == grid.size()) {
-    const auto* slice = std::get_if<Slice>(&indices.back());
-    const auto [first, count] = slice != nullptr && slice->step == 1
-                                    ? resolve(*slice, static_cast<std::int64_t>(grid.back()))
-                                    : Positions{0, 1};
-    if (first % type.elements != 0 || count % type.elements != 0) {
-      fail(ErrorKind::unsupported,
-           "cannot slice inside the blocks of {} elements of {}; call dequantize() first",
-           type.elements, type.name);
-    }
-    indices.back() =
-        Slice{first / type.elements, (first + static_cast<std::int64_t>(count)) / type.elements};
-  }
-  grid.back() /= type.elements;
-  const Strided picked =
-      pick(transforms::as_strided(tensor.parts()[0].source, grid, type.bytes), indices);
-  Shape shape = picked.shape;
-  shape.back() *= type.elements;
-  return block_tensor(type, std::move(shape), transforms::gather(picked), tensor.attributes());
-}
-
 }  // namespace
 
 Tensor Tensor::from_array(DType dtype, Shape shape, Buffer data, const Storage& storage) {
@@ -132,7 +58,7 @@ Tensor Tensor::from_array(DType dtype, Shape shape, Buffer data, const Storage& 
 
 Tensor Tensor::slice(const std::vector<Index>& indices) const {
   if (dtype() == DType::string && is_dense(*this)) return slice_strings(*this, indices);
-  if (const BlockType* type = ggml_type_of(*this)) return slice_blocks(*this, *type, indices);
+  if (const auto own_slice = layout_of(*this).slice) return own_slice(*this, indices);
   Part part = fixed_width_part(*this, "slice");
   Strided picked = pick(transforms::as_strided(transforms::unpack(part.source, part.dtype, size()),
                                                shape(), item_size(part)),

@@ -9,7 +9,7 @@
 #include "core/text.h"
 #include "formats/gguf/fields.h"
 #include "formats/gguf/spec.h"
-#include "model/blocks.h"
+#include "layouts/ggml.h"
 
 namespace tenfold::formats::gguf {
 namespace {

@@ -9,7 +9,7 @@
 #include "formats/gguf/spec.h"
 #include "formats/shards.h"
 #include "io/source.h"
-#include "model/blocks.h"
+#include "layouts/ggml.h"
 #include "transforms/elements.h"
 
 namespace tenfold::formats::gguf {

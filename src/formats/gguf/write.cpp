@@ -12,7 +12,7 @@
 #include "formats/gguf/spec.h"
 #include "formats/shards.h"
 #include "io/stream.h"
-#include "model/blocks.h"
+#include "layouts/ggml.h"
 #include "model/layout.h"
 #include "transforms/elements.h"
 

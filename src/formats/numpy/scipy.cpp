@@ -6,9 +6,9 @@
 #include "core/fail.h"
 #include "core/numpy_descr.h"
 #include "core/shape.h"
+#include "layouts/coalesce.h"
 #include "model/layout.h"
 #include "model/payload.h"
-#include "transforms/coalesce.h"
 
 namespace tenfold::formats::numpy {
 namespace {
@@ -117,8 +117,7 @@ Tensor assemble(const Archive& arrays, const std::string& format, const InputFil
   // CSR takes memory for every row, so it is used only where the file has paid for that.
   const bool by_rows = (format == "csr" || format == "bsr") && shape.size() == 2 &&
                        shape[0] / 1024 <= arrays.at("indptr").size() + data.size();
-  return transforms::coalesce(shape, std::move(entries), data,
-                              by_rows ? layouts::csr : layouts::coo);
+  return coalesce(shape, std::move(entries), data, by_rows ? layouts::csr : layouts::coo);
 }
 
 bool has_exactly(const Archive& arrays, const std::vector<std::string_view>& own) {

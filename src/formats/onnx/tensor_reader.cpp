@@ -9,8 +9,8 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "io/transform.h"
+#include "layouts/sparse.h"
 #include "model/layout.h"
-#include "model/sparse.h"
 #include "transforms/elements.h"
 #include "transforms/strided.h"
 

@@ -5,9 +5,9 @@
 
 #include "core/checked.h"
 #include "formats/onnx/schema.h"
-#include "model/sparse.h"
+#include "layouts/coalesce.h"
+#include "layouts/sparse.h"
 #include "model/strings.h"
-#include "transforms/coalesce.h"
 
 namespace tenfold::formats::onnx {
 
@@ -70,7 +70,7 @@ Message TensorWriter::sparse(std::string_view name, const Tensor& tensor,
   // ONNX wants flat indices that rise.
   const auto entries = sorted_entries(tensor);
   const Tensor flat =
-      transforms::coalesce({tensor.size()}, entries, tensor.part_values("values"), layouts::coo);
+      coalesce({tensor.size()}, entries, tensor.part_values("values"), layouts::coo);
   const Tensor values({entries.size()}, flat.part_values("values").parts()[0], tensor.attributes());
   Message proto;
   proto.message(sparse::values, dense(name, values, label, false))

@@ -5,8 +5,8 @@
 #include "core/checked.h"
 #include "core/shape.h"
 #include "core/text.h"
+#include "layouts/coalesce.h"
 #include "model/layout.h"
-#include "transforms/coalesce.h"
 
 namespace tenfold::formats::torch {
 namespace {
@@ -112,9 +112,7 @@ Tensor from_sparse(std::string_view layout, std::span<const Tensor> arrays, cons
   Entries entries = is_coo ? from_coordinates(arrays[0], values, shape)
                            : from_compressed(arrays, shape, layout.ends_with('c'), has_blocks);
   if (shape.empty())
-    return transforms::coalesce({1}, std::move(entries), values, layouts::coo)
-        .densify()
-        .reshape({});
+    return coalesce({1}, std::move(entries), values, layouts::coo).densify().reshape({});
 
   const bool in_order = entries.size() == values.size() && values.shape().size() == 1 &&
                         std::ranges::adjacent_find(entries, std::greater_equal(),
@@ -123,8 +121,8 @@ Tensor from_sparse(std::string_view layout, std::span<const Tensor> arrays, cons
     return {shape,
             std::string(layouts::coo),
             {as_part("values", values), as_part("coords", arrays[0])}};
-  return transforms::coalesce(shape, std::move(entries), values,
-                              is_csr && arrays[0].size() > shape[0] ? layouts::csr : layouts::coo);
+  return coalesce(shape, std::move(entries), values,
+                  is_csr && arrays[0].size() > shape[0] ? layouts::csr : layouts::coo);
 }
 
 }  // namespace tenfold::formats::torch

@@ -6,8 +6,8 @@
 #include "core/text.h"
 #include "formats/torch/torch.h"
 #include "io/source.h"
+#include "layouts/sparse.h"
 #include "model/layout.h"
-#include "model/sparse.h"
 #include "transforms/concatenate.h"
 #include "transforms/strided.h"
 

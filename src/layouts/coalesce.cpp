@@ -1,4 +1,4 @@
-#include "transforms/coalesce.h"
+#include "layouts/coalesce.h"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@
 #include "model/layout.h"
 #include "transforms/elements.h"
 
-namespace tenfold::transforms {
+namespace tenfold {
 namespace {
 
 template <class T>
@@ -62,7 +62,8 @@ Tensor coalesce(const Shape& shape, std::vector<SparseEntry> entries, const Tens
     fail(ErrorKind::unsupported, "cannot sort sparse values of {}",
          describe_type(values.parts()[0]));
   const std::size_t size = item_size(dtype);
-  const SourcePtr source = unpack(dense_part(values, "sort").source, dtype, values.size());
+  const SourcePtr source =
+      transforms::unpack(dense_part(values, "sort").source, dtype, values.size());
   const Buffer given = io::fetch(*source, 0, source->size());
   source->check();
 
@@ -79,7 +80,8 @@ Tensor coalesce(const Shape& shape, std::vector<SparseEntry> entries, const Tens
     }
   }
 
-  std::vector<Part> parts{{"values", dtype, pack(make_source(Buffer(std::move(sums))), dtype)}};
+  std::vector<Part> parts{
+      {"values", dtype, transforms::pack(make_source(Buffer(std::move(sums))), dtype)}};
   if (layout == layouts::csr) {
     std::vector<std::uint64_t> indptr(shape[0] + 1);
     for (std::uint64_t& place : places)
@@ -98,4 +100,23 @@ Tensor coalesce(const Shape& shape, std::vector<SparseEntry> entries, const Tens
   return {shape, std::string(layout), std::move(parts)};
 }
 
-}  // namespace tenfold::transforms
+std::vector<std::uint64_t> align_sparse(Tensor& a, Tensor& b) {
+  const std::array entries{sorted_entries(a), sorted_entries(b)};
+  std::vector<std::uint64_t> places;
+  for (const auto& side : entries)
+    std::ranges::transform(side, std::back_inserter(places), &SparseEntry::flat_index);
+  std::ranges::sort(places);
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  const auto spread = [&](const Tensor& tensor, std::vector<SparseEntry> own) {
+    for (SparseEntry& entry : own)
+      entry.flat_index = static_cast<std::uint64_t>(
+          std::ranges::lower_bound(places, entry.flat_index) - places.begin());
+    return coalesce({places.size()}, std::move(own), tensor.part_values("values"), layouts::coo)
+        .densify();
+  };
+  a = spread(a, entries[0]);
+  b = spread(b, entries[1]);
+  return places;
+}
+
+}  // namespace tenfold

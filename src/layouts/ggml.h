@@ -3,14 +3,16 @@
 
 #include <tenfold/tensor.h>
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/blocks.h"
 
 namespace tenfold {
 
-/// Null for a layout of any other kind, or of a type that Tenfold does not know.
-const BlockType* block_type_of(std::string_view layout);
+/// As in "gguf.q4_k/1".
+std::string layout_id_of(const BlockType& type);
 
 /// The attributes that the layout requires are added to those given.
 Tensor block_tensor(const BlockType& type, Shape shape, SourcePtr blocks,
@@ -21,5 +23,15 @@ void check_blocks(const Tensor& tensor);
 
 /// The type of a tensor of such a layout, if its blocks are of ggml's size and fill whole rows.
 const BlockType* ggml_type_of(const Tensor& tensor);
+
+/// The lazy float32 values.
+Tensor decode_blocks(const Tensor& tensor);
+/// Throws unless the slice is of whole blocks.
+Tensor slice_blocks(const Tensor& tensor, const std::vector<Index>& indices);
+
+/// The type of this name, in any case. Throws unless Tenfold can quantize to it.
+const BlockType& quantizer_for(std::string_view name);
+/// Whether the tensor is dense, of real floats, and has rows of whole blocks.
+bool fills_blocks(const Tensor& tensor, const BlockType& type);
 
 }  // namespace tenfold

@@ -1,5 +1,4 @@
-#include "transforms/blocks.h"
-
+// Lazily between float32 and ggml's blocks.
 #include <algorithm>
 #include <cstring>
 
@@ -8,7 +7,7 @@
 #include "core/text.h"
 #include "io/transform.h"
 #include "kernels/blocks.h"
-#include "model/blocks.h"
+#include "layouts/ggml.h"
 #include "model/layout.h"
 
 namespace tenfold {
@@ -58,15 +57,17 @@ class ToBlocks final : public io::BlockMap {
 
 }  // namespace
 
-SourcePtr transforms::from_blocks(const Tensor& tensor) {
+Tensor decode_blocks(const Tensor& tensor) {
   const BlockType* type = ggml_type_of(tensor);
   if (type == nullptr)
     fail(ErrorKind::unsupported, "its blocks are not of ggml's size for {}, or span rows",
          tensor.layout());
-  return std::make_shared<FromBlocks>(tensor.parts()[0].source, *type);
+  return {tensor.shape(),
+          Part{.dtype = DType::float32,
+               .source = std::make_shared<FromBlocks>(tensor.parts()[0].source, *type)}};
 }
 
-const BlockType& transforms::quantizer_for(std::string_view name) {
+const BlockType& quantizer_for(std::string_view name) {
   const auto* type = std::ranges::find(block_types, lowercase(name), &BlockType::name);
   if (type == block_types.end() || !kernels::can_quantize(*type))
     fail(ErrorKind::invalid_argument,
@@ -74,15 +75,15 @@ const BlockType& transforms::quantizer_for(std::string_view name) {
   return *type;
 }
 
-bool transforms::fills_blocks(const Tensor& tensor, const BlockType& type) {
+bool fills_blocks(const Tensor& tensor, const BlockType& type) {
   return is_dense(tensor) && is_floating(tensor.dtype()) && !tensor.shape().empty() &&
          tensor.shape().back() % type.elements == 0;
 }
 
 Tensor Tensor::quantize(std::string_view type_name) const {
-  const BlockType& type = transforms::quantizer_for(type_name);
+  const BlockType& type = quantizer_for(type_name);
   const Part& part = dense_part(*this, "quantize");
-  if (!transforms::fills_blocks(*this, type)) {
+  if (!fills_blocks(*this, type)) {
     fail(ErrorKind::invalid_argument,
          "cannot quantize {} of shape {}: {} takes real floats in rows of a multiple of {}",
          describe_type(part), to_string(shape()), type.name, type.elements);

@@ -1,4 +1,4 @@
-#include "model/sparse.h"
+#include "layouts/sparse.h"
 
 #include <algorithm>
 #include <cstring>

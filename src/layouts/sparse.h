@@ -9,6 +9,7 @@
 
 namespace tenfold {
 
+/// These two check the parts and their sizes, and read no data.
 void check_csr_metadata(const Tensor& tensor);
 void check_coo_metadata(const Tensor& tensor);
 
@@ -39,5 +40,8 @@ std::vector<SparseEntry> sorted_entries(const Tensor& tensor);
 
 /// Reads the indices, and throws if they break the layout's rules. Other layouts pass.
 void check_sparse_data(const Tensor& tensor);
+
+/// The lazy dense values, in either layout.
+Tensor decode_sparse(const Tensor& tensor);
 
 }  // namespace tenfold

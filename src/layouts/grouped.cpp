@@ -1,4 +1,4 @@
-#include "model/grouped.h"
+#include "layouts/grouped.h"
 
 #include <algorithm>
 

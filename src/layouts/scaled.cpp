@@ -1,3 +1,4 @@
+// The values of the layouts whose elements lie in groups, each with a scale.
 #include <tenfold/tensor.h>
 
 #include <algorithm>
@@ -7,9 +8,8 @@
 #include "core/checked.h"
 #include "core/text.h"
 #include "io/transform.h"
-#include "model/grouped.h"
+#include "layouts/grouped.h"
 #include "model/layout.h"
-#include "transforms/blocks.h"
 
 namespace tenfold {
 namespace {
@@ -111,19 +111,25 @@ class Scaled final : public io::Transform {
   Factors factors_;
 };
 
-SourcePtr from_mx(const Tensor& tensor) {
+Tensor scaled(const Tensor& tensor, const Factors& factors) {
+  return {tensor.shape(), Part{.dtype = DType::float32,
+                               .source = std::make_shared<Scaled>(tensor.size(), factors)}};
+}
+
+}  // namespace
+
+Tensor decode_mx(const Tensor& tensor) {
   const Part& data = tensor.part("data");
   if (data.opaque)
     fail(ErrorKind::unsupported, "cannot dequantize elements of {}", describe_type(data));
   // OCP's MXINT8 element has six bits after the point.
-  return std::make_shared<Scaled>(tensor.size(),
-                                  Factors{.grouping = parse_mx(tensor),
-                                          .elements = numbers_in(tensor.part_values("data")),
-                                          .scales = floats_in(tensor.part_values("scales")),
-                                          .fraction_bits = data.dtype == DType::int8 ? 6 : 0});
+  return scaled(tensor, Factors{.grouping = parse_mx(tensor),
+                                .elements = numbers_in(tensor.part_values("data")),
+                                .scales = floats_in(tensor.part_values("scales")),
+                                .fraction_bits = data.dtype == DType::int8 ? 6 : 0});
 }
 
-SourcePtr from_quant_group(const Tensor& tensor) {
+Tensor decode_quant_group(const Tensor& tensor) {
   const QuantGroup scheme = parse_quant_group(tensor);
   Factors factors{.grouping = scheme.grouping,
                   .elements = std::make_shared<Codes>(tensor.part("data"), scheme.packing),
@@ -133,34 +139,17 @@ SourcePtr from_quant_group(const Tensor& tensor) {
     factors.zeros = scheme.zeros_are_packed
                         ? std::make_shared<Codes>(tensor.part("zeros"), scheme.packing)
                         : floats_in(tensor.part_values("zeros"));
-  return std::make_shared<Scaled>(tensor.size(), factors);
+  return scaled(tensor, factors);
 }
 
-SourcePtr from_affine(const Tensor& tensor) {
+Tensor decode_affine(const Tensor& tensor) {
   // torch rounds a whole tensor's scale to float32 first, and a channel's not at all.
   const Tensor scales = tensor.part_values("scales");
   const bool is_per_channel = tensor.attributes().find("axis") != nullptr;
-  return std::make_shared<Scaled>(
-      tensor.size(), Factors{.grouping = parse_affine(tensor),
-                             .elements = numbers_in(tensor.part_values("data")),
-                             .scales = is_per_channel ? numbers_in(scales) : floats_in(scales),
-                             .zeros = numbers_in(tensor.part_values("zeros"))});
-}
-
-}  // namespace
-
-Tensor Tensor::dequantize(DType dtype) const {
-  if (is_dense(*this) && parts()[0].opaque)
-    fail(ErrorKind::unsupported, "cannot dequantize {}", describe_type(parts()[0]));
-  if (!is_quantized(*this))
-    fail(ErrorKind::invalid_argument, "the tensor is not quantized: its layout is {}",
-         quote(layout()));
-  const SourcePtr values = layout() == layouts::mx            ? from_mx(*this)
-                           : layout() == layouts::quant_group ? from_quant_group(*this)
-                           : layout() == layouts::affine      ? from_affine(*this)
-                                                              : transforms::from_blocks(*this);
-  return Tensor(shape(), Part{.dtype = DType::float32, .source = values})
-      .astype(dtype, Casting::round);
+  return scaled(tensor, Factors{.grouping = parse_affine(tensor),
+                                .elements = numbers_in(tensor.part_values("data")),
+                                .scales = is_per_channel ? numbers_in(scales) : floats_in(scales),
+                                .zeros = numbers_in(tensor.part_values("zeros"))});
 }
 
 }  // namespace tenfold

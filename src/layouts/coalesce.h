@@ -5,13 +5,17 @@
 #include <string_view>
 #include <vector>
 
-#include "model/sparse.h"
+#include "layouts/sparse.h"
 
-namespace tenfold::transforms {
+namespace tenfold {
 
 /// A sparse tensor in memory, from entries in any order that pick from the dense `values`.
 /// Entries at one place are added up in the order given. `layout` is CSR or COO.
 Tensor coalesce(const Shape& shape, std::vector<SparseEntry> entries, const Tensor& values,
                 std::string_view layout);
 
-}  // namespace tenfold::transforms
+/// For comparing two sparse tensors of one shape. Returns the flat places where either stores a
+/// value, and turns each into a dense vector of its values at those places.
+std::vector<std::uint64_t> align_sparse(Tensor& a, Tensor& b);
+
+}  // namespace tenfold

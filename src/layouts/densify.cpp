@@ -7,8 +7,8 @@
 
 #include "core/checked.h"
 #include "io/transform.h"
+#include "layouts/sparse.h"
 #include "model/layout.h"
-#include "model/sparse.h"
 #include "transforms/elements.h"
 
 namespace tenfold {
@@ -88,19 +88,18 @@ class Densified final : public io::Transform {
 
 }  // namespace
 
-Tensor Tensor::densify() const {
-  if (is_dense(*this)) return *this;
-  const Part& values = is_sparse(*this) ? part("values") : dense_part(*this, "densify");
+Tensor decode_sparse(const Tensor& tensor) {
+  const Part& values = tensor.part("values");
   // The zero bits of these types are not the number zero.
   if (values.opaque || values.dtype == DType::float8_e8m0fnu) {
     fail(ErrorKind::unsupported, "cannot densify a tensor of {}, which has no zero",
          describe_type(values));
   }
   return {
-      shape(),
+      tensor.shape(),
       Part{.dtype = values.dtype,
-           .source = transforms::pack(std::make_shared<Densified>(*this, values), values.dtype)},
-      attributes()};
+           .source = transforms::pack(std::make_shared<Densified>(tensor, values), values.dtype)},
+      tensor.attributes()};
 }
 
 }  // namespace tenfold

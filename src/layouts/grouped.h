@@ -42,4 +42,9 @@ Grouping parse_affine(const Tensor& tensor);
 Grouping parse_mx(const Tensor& tensor);
 QuantGroup parse_quant_group(const Tensor& tensor);
 
+/// The lazy float32 values.
+Tensor decode_affine(const Tensor& tensor);
+Tensor decode_mx(const Tensor& tensor);
+Tensor decode_quant_group(const Tensor& tensor);
+
 }  // namespace tenfold

@@ -118,7 +118,7 @@ std::optional<std::uint64_t> Writer::body_offset(std::size_t member) const {
 }
 
 Entry Writer::entry_at(std::size_t member, std::uint64_t offset) const {
-  const auto& [name, head, body] = members_[member];
+  const auto& [name, head, body, final_head] = members_[member];
   return {.name = name,
           .method = method_,
           .size = head.size() + body.source->size(),
@@ -166,7 +166,8 @@ void Writer::write(io::Sink& sink, io::Job& job) const {
     entry = entry_at(i, sink.position());
     sink.write_draft(local_header(entry));
     data_offset = sink.position();
-    const auto head = bytes_of(members_[i].head);
+    const std::string text = members_[i].final_head ? members_[i].final_head() : members_[i].head;
+    const auto head = bytes_of(text);
     if (!head.empty()) stages.chunk(head, stages.encode(i, head));
   };
   stages.end = [&](std::size_t) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ struct Member {
   std::string name;
   std::string head;
   io::Input body;
+  /// For a head that depends on the earlier members: called once they are written, and gives as
+  /// many bytes in its place.
+  std::function<std::string()> final_head{};
 };
 
 /// Writes a zip that depends on nothing but its members: no times, owners or thread counts.

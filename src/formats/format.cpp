@@ -67,6 +67,16 @@ void InputFile::warn(std::string_view message) const {
                 name.empty() ? std::string(message) : fmt::format("{}: {}", name, message));
 }
 
+void write_with_header(io::Sink& sink, io::Job& job, std::string_view header, const FillIn& fill_in,
+                       const std::function<void()>& write_tensors) {
+  fill_in ? sink.write_draft(header) : sink.write(header);
+  write_tensors();
+  if (!fill_in) return;
+  std::string filled(header);
+  fill_in(filled, job);
+  sink.patch(filled);
+}
+
 std::uint64_t FilePlan::total_work() const {
   std::uint64_t total = work;
   for (const FilePlan& sidecar : sidecars) total += sidecar.work;

@@ -61,6 +61,15 @@ class InputFile {
   mutable std::optional<codecs::zip::Reader> zip_;
 };
 
+/// Replaces the placeholders in a header by the checksums of the tensors, once those are written.
+/// The header's size stays the same.
+using FillIn = std::function<void(std::string& header, io::Job& job)>;
+
+/// Writes a header that holds metadata, and then calls `write_tensors`. If there is a `fill_in`,
+/// the header is then written again with the checksums in it.
+void write_with_header(io::Sink& sink, io::Job& job, std::string_view header, const FillIn& fill_in,
+                       const std::function<void()>& write_tensors);
+
 /// A file that is being saved.
 struct OutputFile {
   /// Without its folder; empty for memory, where there can be no sidecars.
@@ -70,6 +79,8 @@ struct OutputFile {
   /// The files that `options.base` and `options.append` refer to, or null.
   SourcePtr base{};
   SourcePtr previous{};
+  /// Empty unless the metadata has placeholders for checksums.
+  FillIn fill_in{};
 };
 
 /// One file, laid out but not yet written. The archive outlives it.

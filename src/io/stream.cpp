@@ -20,8 +20,6 @@ namespace {
 
 /// The bytes that may be read ahead, beyond one batch for each thread.
 constexpr std::uint64_t read_ahead = 32 << 20;
-/// The bytes that all batches may hold, whatever the number of threads.
-constexpr std::uint64_t most_held = 256 << 20;
 
 struct Chunk {
   std::size_t input;
@@ -114,7 +112,7 @@ class Pipeline {
     const std::size_t count = batches_.size();
     if (job_.waits_for_network())
       return count < std::size_t{2} * Job::network_threads && held_ + size <= 2 * read_ahead;
-    if (count < job_.threads()) return held_ + size <= most_held;
+    if (count < job_.threads()) return held_ + size <= most_bytes_in_flight;
     return count < 2 * job_.threads() - 1 && held_ + size <= read_ahead;
   }
 

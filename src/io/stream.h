@@ -10,6 +10,9 @@
 
 namespace tenfold::io {
 
+/// The most that `stream` holds in memory, whatever the number of threads.
+constexpr std::uint64_t most_bytes_in_flight = 256 << 20;
+
 /// What `stream` does with the inputs. Any of these may be left out.
 struct Stages {
   /// Runs on many threads at once, on consecutive runs of `base_chunk_size` bytes of an input, so

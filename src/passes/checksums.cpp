@@ -1,8 +1,10 @@
 #include "passes/checksums.h"
 
 #include <algorithm>
+#include <random>
 
 #include "codecs/digest.h"
+#include "codecs/digest_recorder.h"
 #include "codecs/json.h"
 #include "core/dtype.h"
 #include "core/fail.h"
@@ -59,6 +61,39 @@ class Recorded final : public io::Adapter {
   SourcePtr stored_;
 };
 
+/// Digests that are not known until their tensors have been written. Each has a placeholder of its
+/// own length: a random start, which no other text in a header will have, and then its number.
+class PendingDigests {
+ public:
+  using Recorder = std::shared_ptr<codecs::DigestRecorder>;
+
+  /// Returns the placeholder.
+  std::string add(std::string tensor, Recorder recorder) {
+    digests_.emplace_back(std::move(tensor), std::move(recorder));
+    return fmt::format("{}{:0{}x}", start_, digests_.size() - 1, number_digits);
+  }
+
+  const Recorder& recorder(std::size_t number) const { return digests_[number].second; }
+
+  void fill_in(std::string& header, io::Job& job) const {
+    std::vector<char*> places;
+    for (auto at = header.find(start_); at != std::string::npos; at = header.find(start_, at + 1))
+      places.push_back(&header[at]);
+    job.for_each(places.size(), [&](std::size_t i) {
+      const std::string number(places[i] + start_.size(), number_digits);
+      const auto& digest = digests_.at(std::stoul(number, nullptr, 16));
+      std::ranges::copy(in_tensor(digest.first, [&] { return digest.second->finish(); }),
+                        places[i] + label.size());
+    });
+  }
+
+ private:
+  static constexpr std::size_t number_digits = 8;
+
+  std::string start_ = fmt::format("{}{:08x}", label, std::random_device()());
+  std::vector<std::pair<std::string, Recorder>> digests_;
+};
+
 }  // namespace
 
 void attach_checksums(Archive& archive, const formats::InputFile& file) {
@@ -111,26 +146,27 @@ void check_shared_checksums(const Archive& archive, const Execution& execution) 
   });
 }
 
-void record_checksums(Archive& archive, const Execution* execution) {
-  std::vector<const Archive::Entry*> entries;
-  Value::Map digests;
-  std::uint64_t total = 0;
-  for (const auto& entry : archive) {
-    if (!takes_digest(entry.tensor) || !is_utf8(entry.name)) continue;
-    entries.push_back(&entry);
-    digests.emplace_back(entry.name, fmt::format("{}{:016x}", label, 0));
-    total += entry.tensor.nbytes();
+Archive record_checksums(Archive archive, formats::FillIn& fill_in) {
+  std::vector<io::Input> inputs;
+  for (const auto& [name, tensor] : archive) {
+    if (takes_digest(tensor) && is_utf8(name)) inputs.push_back({tensor.parts()[0].source, name});
   }
-  if (execution != nullptr) {
-    io::Job job(*execution, total);
-    job.for_each(entries.size(), [&](std::size_t i) {
-      const ByteSource& source = *entries[i]->tensor.parts()[0].source;
-      digests[i].second = std::string(label) + in_tensor(entries[i]->name, [&] {
-                            return codecs::digest_of(source, codecs::Algorithm::xxh3, &job);
-                          });
-    });
+  // A format may write tensors of one storage only once, so they share a recorder.
+  const auto first = io::first_of_same_storage(inputs);
+  const auto pending = std::make_shared<PendingDigests>();
+  Value::Map placeholders;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::string name(inputs[i].tensor.value_or(""));
+    const auto recorder = first[i] == i ? std::make_shared<codecs::DigestRecorder>(
+                                              inputs[i].source, codecs::Algorithm::xxh3)
+                                        : pending->recorder(first[i]);
+    placeholders.emplace_back(name, pending->add(name, recorder));
+    if (inputs[i].source->size() != 0)
+      archive.replace(name, with_source(archive.at(name), recorder->watch(inputs[i].source)));
   }
-  archive.metadata().set(std::string(checksums_key), to_json(std::move(digests)));
+  archive.metadata().set(std::string(checksums_key), to_json(std::move(placeholders)));
+  fill_in = [pending](std::string& header, io::Job& job) { pending->fill_in(header, job); };
+  return archive;
 }
 
 }  // namespace tenfold::passes

@@ -22,8 +22,8 @@ Archive forget_checksums(Archive archive);
 /// archive lacks is passed over, so that a part of a file costs only its own bytes.
 void check_shared_checksums(const Archive& archive, const Execution& execution);
 
-/// Reads the tensors and puts their digests in the metadata. Without `execution` it reads nothing,
-/// and puts zeros of the same length.
-void record_checksums(Archive& archive, const Execution* execution);
+/// Puts a placeholder for each tensor's digest in the metadata, and has the tensors hashed as they
+/// are written. `fill_in` is set to the function that then replaces the placeholders.
+Archive record_checksums(Archive archive, formats::FillIn& fill_in);
 
 }  // namespace tenfold::passes

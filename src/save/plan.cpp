@@ -53,17 +53,25 @@ void summarise(const formats::FilePlan& layout, const fs::path& folder, SavePlan
   }
 }
 
-formats::FilePlan plan_index(const Plan& plan, const Target& target, const SaveOptions& options) {
+/// Has the format lay the file out, with checksums in its metadata if it has none of its own.
+formats::FilePlan lay_out(Archive& archive, const Format& format, formats::OutputFile file) {
+  if (file.options.checksum && format.holds_metadata && !format.has_checksums)
+    archive = passes::record_checksums(std::move(archive), file.fill_in);
+  formats::FilePlan plan = format.plan(archive, file);
+  if (plan.name.empty()) plan.name = file.name;
+  return plan;
+}
+
+formats::FilePlan plan_index(Plan& plan, const Target& target, const SaveOptions& options) {
   const std::span shards(plan.shards);
   // Shards without metadata cannot record a tie between them, so the index does.
   Attributes metadata;
   if (!target.format->holds_metadata) encode_ties(*plan.whole, metadata);
   formats::FilePlan index{.name = target.index().filename()};
   std::vector<std::string> names;
-  for (const Archive& shard : shards) {
+  for (Archive& shard : shards) {
     names.push_back(formats::shard_name(target.model, names.size() + 1, shards.size()));
-    index.sidecars.push_back(target.format->plan(shard, {names.back(), options}));
-    index.sidecars.back().name = names.back();
+    index.sidecars.push_back(lay_out(shard, *target.format, {names.back(), options}));
   }
   const auto encode = [shards, metadata](formats::FilePlan::Names shard_names) {
     opening::WeightMap weight_map;
@@ -99,13 +107,10 @@ SourcePtr open_base(const fs::path& base, const Target& target) {
   return file;
 }
 
-formats::FilePlan plan_file(const Archive& archive, const Target& target,
-                            const SaveOptions& options) {
+formats::FilePlan plan_file(Archive& archive, const Target& target, const SaveOptions& options) {
   const SourcePtr previous = options.append ? std::make_shared<io::File>(target.model) : nullptr;
-  formats::FilePlan root = target.format->plan(
-      archive, {target.model.filename(), options, open_base(options.base, target), previous});
-  if (root.name.empty()) root.name = target.model.filename();
-  return root;
+  return lay_out(archive, *target.format,
+                 {target.model.filename(), options, open_base(options.base, target), previous});
 }
 
 void check_layouts(const Archive& archive) {
@@ -138,8 +143,7 @@ Plan make_plan(Archive archive, const Target& target, const SaveOptions& options
   const Format& format = *target.format;
   SaveOptions settled = options;
   if (settled.compress == "default") settled.compress = format.compressions[0];
-  const bool wants_checksums =
-      options.checksum || (archive.payload() && archive.payload()->had_checksums);
+  settled.checksum |= archive.payload() && archive.payload()->had_checksums;
   Plan plan{.summary = {.format = std::string(format.id)}};
 
   // Planning may read tensors. That can be cancelled, but is not progress.
@@ -148,11 +152,6 @@ Plan make_plan(Archive archive, const Target& target, const SaveOptions& options
     plan.whole = std::make_unique<Archive>(
         run_passes(std::move(archive), target, options, plan.summary.losses));
     plan.shards = into_shards(*plan.whole, indexed_shard_size(target, options), target.needs_index);
-    if (wants_checksums && format.holds_metadata && !format.has_checksums) {
-      for (Archive& contents :
-           plan.shards.empty() ? std::span(plan.whole.get(), 1) : std::span(plan.shards))
-        passes::record_checksums(contents, dry_run ? nullptr : &options.execution);
-    }
     plan.root = plan.shards.empty() ? plan_file(*plan.whole, target, settled)
                                     : plan_index(plan, target, settled);
   });

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "codecs/digest.h"
+#include "codecs/digest_recorder.h"
 #include "codecs/toml.h"
 #include "codecs/zip_writer.h"
 #include "core/fail.h"
@@ -95,29 +95,33 @@ class Packer {
     return total;
   }
 
-  /// Without a job the digests are blank, which is enough to lay the zip out.
-  std::vector<zip::Member> with_manifest(io::Job* job) const {
-    std::vector<std::string> digests(members_.size(), std::string(64, '0'));
-    if (job != nullptr) {
-      job->for_each(members_.size(), [&](std::size_t i) {
-        const auto compute = [&] {
-          digests[i] = codecs::digest_of(*members_[i].body.source, codecs::Algorithm::sha256, job);
-        };
-        const auto tensor = members_[i].body.tensor;
-        tensor ? in_tensor(*tensor, compute) : compute();
-      });
-    }
-    std::map<std::string, std::string> lines = linked_;
-    for (std::size_t i = 0; i < members_.size(); ++i) lines[members_[i].name] = digests[i];
-    lines.erase(links_path);
-    std::string text;
-    for (const auto& [path, digest] : lines) text += fmt::format("{}={}\n", path, digest);
+  /// All the members. MANIFEST comes last, and the others are hashed for it as they are written.
+  std::vector<zip::Member> with_manifest() const {
     std::vector<zip::Member> all = members_;
-    all.push_back({manifest_path, "", {source_of(text)}});
+    std::vector<std::shared_ptr<codecs::DigestRecorder>> recorders;
+    for (zip::Member& member : all) {
+      recorders.push_back(
+          std::make_shared<codecs::DigestRecorder>(member.body.source, codecs::Algorithm::sha256));
+      member.body.source = recorders.back()->watch(member.body.source);
+    }
+    const auto blank = [](std::size_t) { return std::string(64, '0'); };
+    const auto digest = [recorders](std::size_t i) { return recorders[i]->finish(); };
+    all.push_back({manifest_path, manifest(blank), {make_source({})}, [this, digest] {
+                     return manifest(digest);
+                   }});
     return all;
   }
 
  private:
+  std::string manifest(const std::function<std::string(std::size_t member)>& digest_of) const {
+    std::map<std::string, std::string> lines = linked_;
+    for (std::size_t i = 0; i < members_.size(); ++i) lines[members_[i].name] = digest_of(i);
+    lines.erase(links_path);
+    std::string text;
+    for (const auto& [path, digest] : lines) text += fmt::format("{}={}\n", path, digest);
+    return text;
+  }
+
   void keep_other_files(const Contents& old) {
     for (const auto& [path, open] : old.files) {
       if (!old.is_other_file(path)) continue;
@@ -204,14 +208,14 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   const zip::Method method =
       file.options.compress.empty() ? zip::Method::stored : zip::Method::deflate;
   const std::uint64_t alignment = std::max<std::uint64_t>(file.options.align, 64);
-  const zip::Writer layout(packer->with_manifest(nullptr), method, alignment);
+  const zip::Writer layout(packer->with_manifest(), method, alignment);
   plan.size = layout.size();
-  plan.work = 2 * packer->size();  // Once for MANIFEST, and once to write.
+  plan.work = packer->size();
   for (const auto& entry : archive)
     plan.tensors.push_back(
         {&entry, layout.body_offset(packer->first_member_of(plan.tensors.size()))});
-  plan.write = [packer, method, alignment](io::Sink& sink, io::Job& job, FilePlan::Names) {
-    zip::Writer(packer->with_manifest(&job), method, alignment).write(sink, job);
+  plan.write = [packer, layout](io::Sink& sink, io::Job& job, FilePlan::Names) {
+    layout.write(sink, job);
   };
   return plan;
 }

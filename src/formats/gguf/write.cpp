@@ -75,7 +75,7 @@ Attributes settle_metadata(const Archive& archive, const SaveOptions& options,
       require_known_sizes(archive);
     metadata.set(std::string(alignment_key), static_cast<std::uint32_t>(options.align));
   }
-  // Parts of a split model that were merged are not one of its splits.
+  // An archive that was put together, as from a model's splits, is not itself one of them.
   for (const auto key : {split_number_key, split_count_key, split_tensors_key}) {
     if (archive.format().empty()) metadata.erase(key);
   }
@@ -91,7 +91,7 @@ struct Style {
 };
 
 FilePlan plan_file(std::span<const Archive::Entry> entries, const Attributes& metadata,
-                   const Style& style) {
+                   const Style& style, const FillIn& fill_in) {
   FieldWriter header(style.big_endian);
   header.bytes() = magic;
   header.number<std::uint32_t>(style.version);
@@ -128,15 +128,14 @@ FilePlan plan_file(std::span<const Archive::Entry> entries, const Attributes& me
   const std::uint64_t size = style.pads_end ? align_up(end, style.alignment) : end;
   plan.size = size;
   plan.write = [header = std::move(header.bytes()), inputs = std::move(inputs),
-                offsets = std::move(offsets), size](io::Sink& sink, io::Job& job, FilePlan::Names) {
-    sink.write(header);
-    io::stream(inputs,
-               {.begin =
-                    [&](std::size_t i) {
-                      if (inputs[i].source->size() != 0) sink.pad_to(offsets[i]);
-                    },
-                .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
-               job);
+                offsets = std::move(offsets), size,
+                fill_in](io::Sink& sink, io::Job& job, FilePlan::Names) {
+    const io::Stages stages{.begin =
+                                [&](std::size_t i) {
+                                  if (inputs[i].source->size() != 0) sink.pad_to(offsets[i]);
+                                },
+                            .chunk = [&](auto bytes, auto) { sink.write(bytes); }};
+    write_with_header(sink, job, header, fill_in, [&] { io::stream(inputs, stages, job); });
     sink.end_at(size);
   };
   return plan;
@@ -181,11 +180,12 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
     own.set(std::string(split_number_key), static_cast<std::uint16_t>(i));
     own.set(std::string(split_count_key), static_cast<std::uint16_t>(runs.size()));
     own.set(std::string(split_tensors_key), static_cast<std::int32_t>(archive.size()));
-    FilePlan plan = plan_file(runs[i], own, style);
+    FilePlan plan = plan_file(runs[i], own, style, i == 0 ? file.fill_in : nullptr);
     plan.name = shard_name(file.name, i + 1, runs.size());
     return plan;
   };
-  FilePlan first = runs.size() == 1 ? plan_file(runs[0], metadata, style) : plan_split(0, metadata);
+  FilePlan first = runs.size() == 1 ? plan_file(runs[0], metadata, style, file.fill_in)
+                                    : plan_split(0, metadata);
   for (std::size_t i = 1; i < runs.size(); ++i) first.sidecars.push_back(plan_split(i, later));
   first.losses = std::move(losses);
   return first;

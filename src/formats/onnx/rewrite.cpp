@@ -87,7 +87,8 @@ class Rewriter {
     // onnx.load looks for external data only in these places.
     const bool may_move_out = site.kind == Site::Kind::dense && site.is_under_main_graph &&
                               (site.is_initializer || site.scope.empty());
-    const bool is_same = now->parts().data() == site.stored.tensor.parts().data();
+    const Tensor& old = site.stored.tensor;
+    const bool is_same = now->parts().data() == old.parts().data() || now->is_tied_to(old);
     if (is_same && !site.stored.is_external && !(may_move_out && tensors_.moves_out(*now))) {
       copy(parent, field.begin, field.end);
     } else if (site.kind == Site::Kind::sparse) {

@@ -30,12 +30,20 @@ void write_sources(std::span<const Item> items, const LeadIn& lead_in, io::Sink&
              job);
 }
 
-void write_message(const Message& message, io::Sink& sink, io::Job& job) {
+/// The metadata comes before all the tensors or after them all, so it is in the first or the last
+/// piece.
+void write_message(const Message& message, const FillIn& fill_in, io::Sink& sink, io::Job& job) {
   const std::span pieces(message.pieces());
-  write_sources(
-      pieces.first(pieces.size() - 1), [&](const auto& piece) { sink.write(piece.bytes); }, sink,
-      job);
-  sink.write(pieces.back().bytes);
+  const auto lead_in = [&](const auto& piece) {
+    if (&piece != pieces.data()) sink.write(piece.bytes);
+  };
+  if (pieces.size() > 1) {
+    write_with_header(sink, job, pieces[0].bytes, fill_in,
+                      [&] { write_sources(pieces.first(pieces.size() - 1), lead_in, sink, job); });
+  }
+  std::string last = pieces.back().bytes;
+  if (fill_in) fill_in(last, job);
+  sink.write(last);
 }
 
 Message encode(const Archive& archive, bool as_tensor, TensorWriter& tensors,
@@ -106,11 +114,11 @@ FilePlan plan_with(const Archive& archive, const OutputFile& file, bool external
   plan.size = plan.work = message.size();
   if (!tensors.blobs().empty()) plan.sidecars.push_back(plan_data(tensors, location));
   place_tensors(archive, message, tensors, plan);
-  plan.write = [&archive, as_tensor, alignment](io::Sink& sink, io::Job& job,
-                                                FilePlan::Names names) {
+  plan.write = [&archive, as_tensor, alignment, fill_in = file.fill_in](
+                   io::Sink& sink, io::Job& job, FilePlan::Names names) {
     TensorWriter again(names.empty() ? "" : names[0], alignment);
     std::vector<std::string> reported;
-    write_message(encode(archive, as_tensor, again, reported), sink, job);
+    write_message(encode(archive, as_tensor, again, reported), fill_in, sink, job);
   };
   return plan;
 }

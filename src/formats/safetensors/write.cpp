@@ -99,10 +99,9 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   plan.size = checked_add(data_start, plan.work);
   for (std::size_t i = 0; i < entries.size(); ++i)
     plan.tensors.push_back({&entries[i], data_start + begins[i]});
-  plan.write = [header = std::move(header), inputs = std::move(inputs)](
+  plan.write = [header = std::move(header), inputs = std::move(inputs), fill_in = file.fill_in](
                    io::Sink& sink, io::Job& job, FilePlan::Names) {
-    sink.write(header);
-    sink.write(inputs, job);
+    write_with_header(sink, job, header, fill_in, [&] { sink.write(inputs, job); });
   };
   return plan;
 }

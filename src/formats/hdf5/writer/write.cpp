@@ -157,16 +157,18 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
     if (dataset.chunk_shape.empty()) placement.offset = dataset.size == 0 ? data.end : dataset.data;
   }
 
-  plan.write = [outline, strings = std::move(attribute_strings), data = std::move(data)](
-                   io::Sink& sink, io::Job& job, FilePlan::Names) {
-    sink.write_draft(std::string(superblock_size, '\0'));
-    sink.write(strings);
+  plan.write = [outline, strings = std::move(attribute_strings), data = std::move(data),
+                fill_in = file.fill_in](io::Sink& sink, io::Job& job, FilePlan::Names) {
+    // The superblock needs the file's end, and the strings may need checksums.
+    std::string start = std::string(superblock_size, '\0') + strings;
+    sink.write_draft(start);
     data.write(sink, job);
     write_chunks(outline->datasets(), sink, job);
     Image headers(sink.position());
     const Address root = outline->place(headers);
     sink.write(headers.take());
-    sink.patch(encode_superblock(root, sink.position()));
+    if (fill_in) fill_in(start, job);
+    sink.patch(start.replace(0, superblock_size, encode_superblock(root, sink.position())));
   };
   return plan;
 }

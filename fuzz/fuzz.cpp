@@ -11,16 +11,19 @@
 #include <functional>
 
 #include "core/text.h"
-#include "io/remote_source.h"
 #include "model/layout.h"
+#include "open/opener.h"
 
 namespace tenfold {
 namespace {
 
 /// Every name is the same small safetensors file, which can also serve as external data.
-class Siblings final : public io::Folder {
+class Siblings final : public stores::Store {
  public:
-  SourcePtr open(const std::string& /*name*/) const override {
+  std::vector<std::string> list(bool /*recursive*/) const override { return {}; }
+
+ private:
+  SourcePtr do_open(const std::string& /*name*/) const override {
     static const SourcePtr file = [] {
       Archive archive;
       for (const char* name : {"w", "w[0:2,0:3]", "w[2:4,0:3]", "w[0:2,3:6]", "w[2:4,3:6]"})
@@ -31,18 +34,19 @@ class Siblings final : public io::Folder {
     }();
     return file;
   }
-  bool holds(const std::string& /*name*/) const override { return true; }
-  std::vector<std::string> list(bool /*recursive*/) const override { return {}; }
+  bool do_holds(const std::string& /*name*/) const override { return true; }
+  stores::StorePtr folder_of(const std::string& /*name*/,
+                             const ByteSource& /*file*/) const override {
+    return std::make_shared<Siblings>();
+  }
 };
 
-/// Bytes that have to be read, as a file's do, and that have siblings.
-class Stored final : public io::RemoteSource {
+/// Bytes that have to be read, as a file's do.
+class Stored final : public ByteSource {
  public:
   explicit Stored(Buffer bytes) : bytes_(make_source(std::move(bytes))) {}
 
   std::uint64_t size() const override { return bytes_->size(); }
-  io::Resolver folder() const override { return io::Resolver(std::make_shared<Siblings>()); }
-  void expect(std::vector<io::ByteRange> /*ranges*/) const override {}
 
  private:
   void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
@@ -133,8 +137,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::size_t choice = std::hash<std::string_view>()(as_text(bytes.bytes()));
   Archive archive;
   const auto open_it = [&] {
-    archive =
-        choice % 4 == 0 ? open(bytes, options) : open(std::make_shared<Stored>(bytes), options);
+    const stores::StoredFile file{std::make_shared<Stored>(bytes), "",
+                                  std::make_shared<Siblings>()};
+    archive = choice % 4 == 0 ? open(bytes, options) : opening::Opener().open(file, options);
   };
   if (succeeds(open_it)) exercise(archive, choice / 4);
   return 0;

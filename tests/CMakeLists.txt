@@ -22,3 +22,7 @@ gtest_discover_tests(tenfold_tests DISCOVERY_MODE PRE_TEST TEST_FILTER Cuda* TES
 # Lets the Python tests compare each SIMD target with ml_dtypes and the gguf package.
 add_executable(on_target kernels/on_target.cpp)
 target_link_libraries(on_target PRIVATE tenfold_objects)
+
+# Lets them open a format that is a folder, and that only this program knows, from each kind of store.
+add_executable(bundle formats/bundle.cpp)
+target_link_libraries(bundle PRIVATE tenfold_objects)

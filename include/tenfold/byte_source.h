@@ -12,6 +12,13 @@
 
 namespace tenfold {
 
+struct ByteRange {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+
+  std::uint64_t end() const { return offset + size; }
+};
+
 /// Immutable bytes that any thread may read: a file, a range of one, a zip member, a lazy cast.
 /// To open tensors from storage of your own, override `size` and `do_read`.
 class TENFOLD_API ByteSource {
@@ -50,6 +57,9 @@ class TENFOLD_API ByteSource {
   virtual void check() const {}
 
   virtual Access access() const { return {}; }
+  /// A hint that these short ranges will soon be read one by one. A source whose reads each wait
+  /// for a round trip can fetch them together.
+  virtual void expect(std::span<const ByteRange> /*ranges*/) const {}
 
   /// The file that the bytes come from, for messages; may be empty.
   virtual std::string name() const { return {}; }

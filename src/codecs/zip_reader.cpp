@@ -8,7 +8,6 @@
 #include "codecs/digest.h"
 #include "core/checked.h"
 #include "core/cursor.h"
-#include "io/remote_source.h"
 #include "io/source.h"
 
 namespace tenfold::codecs::zip {
@@ -97,15 +96,15 @@ Entry read_entry(Cursor& directory) {
 
 /// Where a member's data starts is told only just before it, and its first bytes are often a
 /// header.
-void expect_heads(const io::RemoteSource& file, std::span<const Entry> entries, std::uint64_t end) {
-  std::vector<io::ByteRange> heads;
+void expect_heads(const ByteSource& file, std::span<const Entry> entries, std::uint64_t end) {
+  std::vector<ByteRange> heads;
   for (const Entry& entry : entries) {
     const std::uint64_t size =
         local_size + entry.name.size() + (entry.method == Method::stored ? 256 : 1152);
     if (entry.header_offset < end)
       heads.push_back({entry.header_offset, std::min(size, end - entry.header_offset)});
   }
-  file.expect(std::move(heads));
+  file.expect(heads);
 }
 
 }  // namespace
@@ -128,8 +127,7 @@ Reader::Reader(SourcePtr file, std::uint64_t max_directory_bytes) : file_(std::m
   if ((entries_.size() - directory.count) % 0x10000 != 0 && directory.count != 0xffff) {
     reject("the zip directory lists {} members, but claims {}", entries_.size(), directory.count);
   }
-  if (const auto* remote = io::RemoteSource::of(*file_))
-    expect_heads(*remote, entries_, directory_offset_);
+  expect_heads(*file_, entries_, directory_offset_);
 }
 
 SourcePtr Reader::open(const Entry& entry) const {

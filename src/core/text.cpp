@@ -71,6 +71,10 @@ std::string quote_some(std::span<const std::string> names) {
   return result;
 }
 
+std::string_view first_text(std::string_view head) {
+  return head.substr(std::min(head.find_first_not_of(" \t\r\n\xef\xbb\xbf"), head.size()));
+}
+
 std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;

@@ -17,6 +17,9 @@ std::string quote(std::string_view text);
 /// The first few names, quoted, and a count of the rest.
 std::string quote_some(std::span<const std::string> names);
 
+/// What follows any white space and byte order mark.
+std::string_view first_text(std::string_view head);
+
 std::string lowercase(std::string_view text);
 std::string to_hex(std::span<const std::byte> bytes);
 

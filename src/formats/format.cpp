@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codecs/json.h"
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "core/text.h"
@@ -11,21 +12,31 @@
 
 namespace tenfold::formats {
 
-InputFile::InputFile(SourcePtr source, const std::filesystem::path& path,
-                     const OpenOptions& options)
-    : source_(std::move(source)),
+InputFile::InputFile(const stores::StoredFile& file, const OpenOptions& options,
+                     MemberReader read_member)
+    : ReadContext(file.folder, file.source->name(), options, std::move(read_member)),
+      source_(file.source),
       head_(io::fetch(*source_, 0, std::min<std::uint64_t>(source_->size(), 4096))),
-      name_(path.filename()),
-      resolver_(io::Resolver::beside(*source_, path)),
-      options_(options) {}
+      name_(file.name) {}
+
+const Value* InputFile::json() const {
+  if (!json_ && first_text(as_text(head())).starts_with('{'))
+    json_ = codecs::parse_json(as_text(read_header(*source_, 0, source_->size()).bytes()),
+                               limits().max_nesting);
+  return json_ ? &*json_ : nullptr;
+}
 
 const codecs::zip::Reader* InputFile::zip() const {
   if (!zip_ && codecs::zip::has_magic(head())) zip_.emplace(source_, limits().max_header_bytes);
   return zip_ ? &*zip_ : nullptr;
 }
 
-Buffer InputFile::read_header(const ByteSource& source, std::uint64_t offset, std::uint64_t size,
-                              std::size_t padding) const {
+Archive ReadContext::read_member(std::string_view name) const {
+  return read_member_(folder_->open_in_folder(name), options_);
+}
+
+Buffer ReadContext::read_header(const ByteSource& source, std::uint64_t offset, std::uint64_t size,
+                                std::size_t padding) const {
   if (!fits(offset, size, source.size()))
     reject_truncated(source.size(), checked_add(offset, size));
   if (size > limits().max_header_bytes) {
@@ -39,7 +50,7 @@ Buffer InputFile::read_header(const ByteSource& source, std::uint64_t offset, st
   return block.buffer();
 }
 
-void InputFile::add(Archive& archive, std::string name, Tensor tensor) const {
+void ReadContext::add(Archive& archive, std::string name, Tensor tensor) const {
   if (tensor.shape().size() > limits().max_rank) {
     throw Error(ErrorKind::limit, fmt::format("it has {} axes; the limit is {}",
                                               tensor.shape().size(), limits().max_rank))
@@ -60,11 +71,10 @@ void InputFile::require_holdable(std::uint64_t elements) const {
   }
 }
 
-void InputFile::warn(std::string_view message) const {
+void ReadContext::warn(std::string_view message) const {
   if (options_.strict) fail_strict(std::string(message));
-  const std::string name = source_->name();
   tenfold::warn(options_.execution,
-                name.empty() ? std::string(message) : fmt::format("{}: {}", name, message));
+                label_.empty() ? std::string(message) : fmt::format("{}: {}", label_, message));
 }
 
 void write_with_header(io::Sink& sink, io::Job& job, std::string_view header, const FillIn& fill_in,

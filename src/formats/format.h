@@ -17,17 +17,58 @@
 
 #include "codecs/zip_reader.h"
 #include "io/job.h"
-#include "io/resolver.h"
 #include "io/sink.h"
+#include "stores/store.h"
 
 namespace tenfold::formats {
 
-/// A file that is being opened.
-class InputFile {
- public:
-  /// `path` is empty for a file in memory.
-  InputFile(SourcePtr source, const std::filesystem::path& path, const OpenOptions& options);
+/// Reads a file of any format but an index. A format that holds others opens its members with this.
+using MemberReader =
+    std::function<Archive(const stores::StoredFile& member, const OpenOptions& options)>;
 
+/// What every reader is given: a folder, and the caller's limits and hooks. For a format that is a
+/// folder, it is that one. For a format that is a file, it is the folder that the file is in.
+class ReadContext {
+ public:
+  /// `label` starts each warning. `options` outlives the context.
+  ReadContext(stores::StorePtr folder, std::string label, const OpenOptions& options,
+              MemberReader read_member)
+      : folder_(std::move(folder)),
+        label_(std::move(label)),
+        options_(options),
+        read_member_(std::move(read_member)) {}
+
+  /// The folder and the reader may both be kept, to open files when their bytes are first wanted.
+  const stores::StorePtr& folder() const { return folder_; }
+  const MemberReader& member_reader() const { return read_member_; }
+  const OpenOptions& options() const { return options_; }
+  const Limits& limits() const { return options_.limits; }
+
+  /// The tensors of a file in the folder, whatever its format.
+  Archive read_member(std::string_view name) const;
+  /// Reads a header, once it is known to lie inside `source` and within the limit.
+  /// `padding` zeros follow it, for a parser that reads ahead.
+  Buffer read_header(const ByteSource& source, std::uint64_t offset, std::uint64_t size,
+                     std::size_t padding = 0) const;
+  /// Adds a tensor, within the limits on their rank and number.
+  void add(Archive& archive, std::string name, Tensor tensor) const;
+  /// Says that something is left out. That is an error if the caller asked for `strict`.
+  void warn(std::string_view message) const;
+
+ private:
+  stores::StorePtr folder_;
+  std::string label_;
+  const OpenOptions& options_;
+  MemberReader read_member_;
+};
+
+/// A file that is being opened.
+class InputFile : public ReadContext {
+ public:
+  InputFile(const stores::StoredFile& file, const OpenOptions& options,
+            MemberReader read_member = {});
+
+  /// The whole file.
   const SourcePtr& source() const { return source_; }
   /// The first bytes: enough to tell any format by.
   std::span<const std::byte> head() const { return head_.bytes(); }
@@ -35,30 +76,21 @@ class InputFile {
   std::string stem() const { return name_.empty() ? "array" : name_.stem().native(); }
   /// Without its folder; empty for memory.
   const std::filesystem::path& name() const { return name_; }
-  const io::Resolver& resolver() const { return resolver_; }
-  const Limits& limits() const { return options_.limits; }
 
   /// Null unless the file is a zip. The directory is read once, for all the formats that ask.
   const codecs::zip::Reader* zip() const;
+  /// Null unless the file starts as a JSON object does. It too is parsed once.
+  const Value* json() const;
 
-  /// Reads a header, once it is known to lie inside `source` and within the limit.
-  /// `padding` zeros follow it, for a parser that reads ahead.
-  Buffer read_header(const ByteSource& source, std::uint64_t offset, std::uint64_t size,
-                     std::size_t padding = 0) const;
-  /// Adds a tensor, within the limits on their rank and number.
-  void add(Archive& archive, std::string name, Tensor tensor) const;
   /// Throws if holding so many elements in memory at open is out of proportion to the file.
   void require_holdable(std::uint64_t elements) const;
-  /// For something that is left out.
-  void warn(std::string_view message) const;
 
  private:
   SourcePtr source_;
   Buffer head_;
   std::filesystem::path name_;
-  io::Resolver resolver_;
-  const OpenOptions& options_;
   mutable std::optional<codecs::zip::Reader> zip_;
+  mutable std::optional<Value> json_;
 };
 
 /// Replaces the placeholders in a header by the checksums of the tensors, once those are written.
@@ -89,9 +121,11 @@ struct FilePlan {
     const Archive::Entry* entry;
     std::optional<std::uint64_t> offset{};
   };
-  /// What the sidecars are called, which is not always what they will finally be called.
+  /// The names that a file must refer to its sidecars by. While an older model is being replaced,
+  /// these are interim names.
   using Names = std::span<const std::string>;
 
+  /// Unknown if it depends on compression.
   std::optional<std::uint64_t> size{};
   std::vector<TensorOffset> tensors{};
   /// The bytes that `write` will stream.
@@ -100,11 +134,14 @@ struct FilePlan {
   std::vector<std::string> losses{};
   /// Called after the sidecars are written, and perhaps more than once.
   std::function<void(io::Sink&, io::Job&, Names)> write{};
-  /// The files beside it that it refers to, and the name of this one if it is such a file.
+  /// Further files that this one refers to, such as shards or external data. They have no sidecars
+  /// of their own.
   std::vector<FilePlan> sidecars{};
+  /// The file's name, without its folder. A format may leave it empty for the name that it was
+  /// given.
   std::string name{};
 
-  /// With that of the sidecars.
+  /// The work of this file and its sidecars.
   std::uint64_t total_work() const;
 };
 
@@ -124,17 +161,20 @@ enum class Sharding : std::uint8_t {
                ///< names.
 };
 
+/// One row of the table in table.cpp.
 struct Format {
-  std::string_view id;
+  /// Empty for an index, which lists files of other formats, and whose archive takes their id.
+  std::string_view id{};
   /// Lowercase, with the dot. The first is the usual one.
-  std::vector<std::string_view> extensions;
+  std::vector<std::string_view> extensions{};
   /// The files that stand for a whole model in its folder, best first.
   std::vector<std::string_view> model_names{};
   /// The methods that `SaveOptions::compress` may name; the first is the default.
   std::vector<std::string_view> compressions{};
   Sharding sharding = Sharding::none;
-  /// Whether it takes `SaveOptions::external_data`; and `base` and `append`.
+  /// Whether it takes `SaveOptions::external_data`.
   bool has_external_data = false;
+  /// Whether it takes `SaveOptions::base` and `append`.
   bool can_extend = false;
   /// Whether the format has ties of its own, as torch has shared storages and HDF5 has hard links.
   bool holds_ties = false;
@@ -148,11 +188,18 @@ struct Format {
   bool holds_attributes = false;
   bool holds_nested = false;
 
-  /// Goes by the content. The name counts only for a format that has no magic number.
-  bool (*detect)(const InputFile& file);
-  Archive (*read)(const InputFile& file);
-  /// These two are null for a format that is only read. No tensor that is planned met an objection.
+  /// For a format that is a file: whether this is one, and its tensors. `detect` goes by the
+  /// content. The name counts only for a format that has no magic number.
+  bool (*detect)(const InputFile& file) = nullptr;
+  Archive (*read)(const InputFile& file) = nullptr;
+  /// The same for a format that is a folder. That may be local, on a server, or zipped.
+  bool (*detect_folder)(const stores::Store& folder) = nullptr;
+  Archive (*read_folder)(const ReadContext& context) = nullptr;
+
+  /// Why the format cannot hold this tensor, or nothing if it can. Null for a format that is only
+  /// read.
   std::optional<Objection> (*objection_to)(std::string_view name, const Tensor& tensor) = nullptr;
+  /// Lays out a file. It may rely on `objection_to` having accepted every tensor.
   FilePlan (*plan)(const Archive& archive, const OutputFile& file) = nullptr;
 };
 

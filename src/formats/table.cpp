@@ -8,18 +8,20 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "formats/carton/carton.h"
+#include "formats/distributed/distributed.h"
 #include "formats/gguf/gguf.h"
 #include "formats/hdf5/hdf5.h"
 #include "formats/numpy/numpy.h"
 #include "formats/onnx/onnx.h"
 #include "formats/rten/rten.h"
 #include "formats/safetensors/safetensors.h"
+#include "formats/sets/sets.h"
 #include "formats/torch/torch.h"
 #include "formats/zt/zt.h"
 
 namespace tenfold::formats {
 
-std::span<const Format> all() {
+std::span<const Format> readers() {
   // safetensors goes first: its header length can spell another format's short magic number.
   // npz takes any zip with an array in it, so it follows the other zips. ONNX has no magic at all.
   static const std::array table{
@@ -116,8 +118,19 @@ std::span<const Format> all() {
              .read = onnx::read,
              .objection_to = onnx::objection_to,
              .plan = onnx::plan},
+      // The indexes come last. Any JSON that is no other is taken for a set's.
+      Format{.model_names = {distributed::index_name},
+             .detect = distributed::detect,
+             .read = distributed::read,
+             .detect_folder = distributed::detect_folder,
+             .read_folder = distributed::read_folder},
+      Format{.detect = sets::detect, .read = sets::read},
   };
   return table;
+}
+
+std::span<const Format> all() {
+  return {readers().begin(), std::ranges::find(readers(), "", &Format::id)};
 }
 
 const Format& by_id(std::string_view id) {

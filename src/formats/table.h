@@ -9,7 +9,10 @@
 
 namespace tenfold::formats {
 
-/// Every format, in the order that they are tried.
+/// Every row of the table, in the order that they are tried.
+std::span<const Format> readers();
+
+/// The formats that have an id, which is all but the indexes.
 std::span<const Format> all();
 
 /// Throws if there is none.
@@ -25,7 +28,9 @@ std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,
 /// The ids, as a list for messages.
 std::string list_ids();
 
+/// Whether `Limits::formats` lets this format open.
 bool is_allowed(std::string_view id, const Limits& limits);
+/// Throws that the file is in none of the formats that may open.
 [[noreturn]] void refuse_format(const Limits& limits);
 
 }  // namespace tenfold::formats

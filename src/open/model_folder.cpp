@@ -6,26 +6,41 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "formats/index_json.h"
 #include "formats/shards.h"
 #include "formats/table.h"
-#include "open/distributed.h"
-#include "open/index_json.h"
 
 namespace tenfold::opening {
 
 namespace fs = std::filesystem;
 using formats::has_shard_name;
+using formats::index_suffix;
+
+namespace {
 
 std::vector<std::string> conventional_names() {
-  std::vector<std::string> names{std::string(distributed_index_name)};
+  std::vector<std::string> names;
   for (const formats::Format& format : formats::all()) {
+    if (format.detect_folder != nullptr) continue;
     for (const std::string_view name : format.model_names)
       names.insert(names.end(), {std::string(name), fmt::format("{}{}", name, index_suffix)});
   }
   return names;
 }
 
-std::string model_in_folder(const io::Resolver& folder) {
+}  // namespace
+
+std::vector<std::string> names_that_folders_open_by() {
+  std::vector<std::string> names;
+  for (const formats::Format& format : formats::readers()) {
+    if (format.detect_folder != nullptr)
+      names.insert(names.end(), format.model_names.begin(), format.model_names.end());
+  }
+  std::ranges::move(conventional_names(), std::back_inserter(names));
+  return names;
+}
+
+std::string model_in_folder(const stores::Store& folder) {
   for (const std::string& name : conventional_names()) {
     if (folder.holds(name)) return name;
   }

@@ -3,15 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "io/resolver.h"
+#include "stores/store.h"
 
 namespace tenfold::opening {
 
-/// The names that a model in a folder usually has, best first.
-std::vector<std::string> conventional_names();
+/// The files that decide what a folder opens as, best first: those that mark a format that is a
+/// folder, and then the names that a model usually has.
+std::vector<std::string> names_that_folders_open_by();
 
 /// The name of the file that stands for the model in a folder: one with a conventional name, or
 /// else the only index, or else the only tensor file. Throws if there is none, or a choice.
-std::string model_in_folder(const io::Resolver& folder);
+std::string model_in_folder(const stores::Store& folder);
 
 }  // namespace tenfold::opening

@@ -51,7 +51,8 @@ constexpr auto other_kinds = std::to_array<OtherKind>({
 
 }  // namespace
 
-void reject_unrecognised(const formats::InputFile& file, const std::filesystem::path& path) {
+void reject_unrecognised(const formats::InputFile& file) {
+  if (!file.limits().formats.empty()) formats::refuse_format(file.limits());
   std::string_view head = as_text(file.head());
   if (head.empty()) reject("the file is empty; an incomplete download?");
   if (head.find_first_not_of('\0') == std::string_view::npos)
@@ -65,17 +66,13 @@ void reject_unrecognised(const formats::InputFile& file, const std::filesystem::
     reject("this is text, not a tensor file: it starts {}",
            quote(line.substr(0, line.find_first_of("\r\n"))));
   }
-  if (const auto* format = formats::by_extension(path)) {
+  if (const auto* format = formats::by_extension(file.name())) {
     reject(
         "it does not start as a {} file does, nor as any other that Tenfold knows; it is damaged, "
         "truncated or misnamed",
         format->id);
   }
   reject("this is not a tensor file of a known format ({})", formats::list_ids());
-}
-
-std::string_view first_text(std::string_view head) {
-  return head.substr(std::min(head.find_first_not_of(" \t\r\n\xef\xbb\xbf"), head.size()));
 }
 
 }  // namespace tenfold::opening

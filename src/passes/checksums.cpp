@@ -96,9 +96,9 @@ class PendingDigests {
 
 }  // namespace
 
-void attach_checksums(Archive& archive, const formats::InputFile& file) {
+Archive attach_checksums(Archive archive, const formats::InputFile& file) {
   const Value* text = archive.metadata().find(checksums_key);
-  if (text == nullptr) return;
+  if (text == nullptr) return archive;
   std::vector<std::string> absent;
   try {
     const Value digests = codecs::parse_json(text->as_string(), 1);
@@ -119,6 +119,7 @@ void attach_checksums(Archive& archive, const formats::InputFile& file) {
     file.warn("there are checksums for tensors that the file does not have: " + quote_some(absent));
   archive.metadata().erase(checksums_key);
   Payload::edit(archive).had_checksums = true;
+  return archive;
 }
 
 Archive forget_checksums(Archive archive) {

@@ -14,7 +14,7 @@ namespace tenfold::passes {
 constexpr std::string_view checksums_key = "tenfold.checksums/1";
 
 /// Moves the digests out of the metadata and onto the tensors, so that none can go stale.
-void attach_checksums(Archive& archive, const formats::InputFile& file);
+Archive attach_checksums(Archive archive, const formats::InputFile& file);
 /// Leaves the tensors without those digests.
 Archive forget_checksums(Archive archive);
 

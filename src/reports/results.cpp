@@ -6,8 +6,8 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "io/file_sink.h"
-#include "io/names.h"
+#include "stores/local/file_sink.h"
+#include "stores/local/names.h"
 
 namespace tenfold {
 namespace {
@@ -91,7 +91,7 @@ Value list_of(const Archive& archive, Describe describe) {
 
 void save_page(Value::Map data, const std::filesystem::path& path, std::string_view title) {
   const bool is_named_as_page = lowercase(path.extension().native()).starts_with(".htm");
-  if (!format_of(path).empty() || (!is_named_as_page && io::name_exists(path)))
+  if (!format_of(path).empty() || (!is_named_as_page && stores::name_exists(path)))
     throw Error(ErrorKind::invalid_argument,
                 "this is the name of a tensor file or some other, not of a web page")
         .in_file(path.native());
@@ -101,7 +101,7 @@ void save_page(Value::Map data, const std::filesystem::path& path, std::string_v
   for (const char c : to_json(std::move(data)))
     json += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
   constexpr std::string_view marker = "{/*data*/}";
-  io::FileSink sink(path);
+  stores::FileSink sink(path);
   sink.write(page.substr(0, page.find(marker)));
   sink.write(json);
   sink.write(page.substr(page.find(marker) + marker.size()));

@@ -6,12 +6,12 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "formats/index_json.h"
 #include "formats/shards.h"
 #include "io/file.h"
 #include "model/layout.h"
 #include "model/payload.h"
 #include "model/records.h"
-#include "open/index_json.h"
 #include "passes/checksums.h"
 #include "passes/fit.h"
 #include "passes/retype.h"
@@ -74,7 +74,7 @@ formats::FilePlan plan_index(Plan& plan, const Target& target, const SaveOptions
     index.sidecars.push_back(lay_out(shard, *target.format, {names.back(), options}));
   }
   const auto encode = [shards, metadata](formats::FilePlan::Names shard_names) {
-    opening::WeightMap weight_map;
+    formats::WeightMap weight_map;
     std::uint64_t total = 0;
     for (std::size_t i = 0; i < shards.size(); ++i) {
       for (const auto& [name, tensor] : shards[i]) {
@@ -82,7 +82,7 @@ formats::FilePlan plan_index(Plan& plan, const Target& target, const SaveOptions
         total += tensor.nbytes();
       }
     }
-    return opening::encode_index(weight_map, total, metadata);
+    return formats::encode_index(weight_map, total, metadata);
   };
   index.size = encode(names).size();
   index.write = [encode](io::Sink& sink, io::Job&, formats::FilePlan::Names now) {
@@ -108,7 +108,8 @@ SourcePtr open_base(const fs::path& base, const Target& target) {
 }
 
 formats::FilePlan plan_file(Archive& archive, const Target& target, const SaveOptions& options) {
-  const SourcePtr previous = options.append ? std::make_shared<io::File>(target.model) : nullptr;
+  const SourcePtr previous =
+      options.append ? target.store->open(target.model.filename().native()) : nullptr;
   return lay_out(archive, *target.format,
                  {target.model.filename(), options, open_base(options.base, target), previous});
 }

@@ -8,14 +8,12 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "formats/index_json.h"
 #include "formats/shards.h"
 #include "formats/table.h"
-#include "io/file.h"
-#include "io/leftovers.h"
-#include "io/names.h"
 #include "layouts/ggml.h"
-#include "open/index_json.h"
-#include "stores/http/location.h"
+#include "stores/local/leftovers.h"
+#include "stores/locate.h"
 
 namespace tenfold::saving {
 namespace {
@@ -61,99 +59,108 @@ void check_options(const SaveOptions& options, const Target& target) {
   }
 }
 
-void check_remote(const http::Location& location, const SaveOptions& options) {
-  if (location.service.kind != http::Service::Kind::s3)
-    fail(ErrorKind::invalid_argument, "of URLs, only s3:// can be written to");
-  if (options.append || !options.base.empty())
-    throw Error(ErrorKind::invalid_argument, "")
-        .suggest("{} and {} need a local target", {{"append", "true"}, {"base"}});
-}
-
 /// An index can name any file, so only those that are named as its own shards count.
-std::set<fs::path> shards_in_index(const Target& target) {
-  std::set<fs::path> shards;
-  try {
-    const OpenOptions options;
-    const formats::InputFile index(std::make_shared<io::File>(target.index()), {}, options);
-    for (const auto& [tensor, name] : opening::read_index(index).weight_map) {
-      const bool own =
-          formats::has_shard_name(name) && name.starts_with(target.model.stem().native() + '-');
-      if ((own || io::is_interim_name(name)) && name.find('/') == std::string::npos)
-        shards.insert(target.model.parent_path() / name);
-    }
-  } catch (const Error&) {
-    return {};  // Without an index that reads, no file is known to belong to it.
+std::set<std::string> shards_in_index(const Target& target) try {
+  const OpenOptions options;
+  const formats::InputFile index(target.store->open_in_folder(target.index().filename().native()),
+                                 options);
+  std::set<std::string> shards;
+  if (index.json() == nullptr) return shards;
+  for (const auto& [tensor, name] : formats::read_index(*index.json()).weight_map) {
+    const bool own =
+        formats::has_shard_name(name) && name.starts_with(target.model.stem().native() + '-');
+    if ((own || stores::is_interim_name(name)) &&
+        name.find_first_of(std::string_view("/\0", 2)) == std::string::npos)
+      shards.insert(name);
   }
   return shards;
+} catch (const Error&) {
+  return {};  // Without an index that reads, no file is known to belong to it.
+}
+
+/// The files that are named as the model's shards, for a format that has no index.
+std::set<std::string> shards_by_name(const Target& target) try {
+  std::set<std::string> shards;
+  for (const std::string& name : target.store->list(false)) {
+    if (formats::has_shard_name(name) && formats::model_of_shard(name) == target.model.filename())
+      shards.insert(name);
+  }
+  return shards;
+} catch (const Error&) {
+  return {};  // The folder is not there yet.
+}
+
+/// The files that hold a model at the target now. The one that it opens by is first.
+std::vector<std::string> existing_files(const Target& target) {
+  std::vector<std::string> names{target.model.filename()};
+  if (target.is_set) {
+    const bool has_index = target.format->sharding == formats::Sharding::index_json;
+    if (has_index) names.push_back(target.index().filename());
+    std::ranges::copy(has_index ? shards_in_index(target) : shards_by_name(target),
+                      std::back_inserter(names));
+  }
+  std::erase_if(names, [&](const std::string& name) { return !target.store->holds(name); });
+  return names;
+}
+
+Target name_model(const fs::path& path, const SaveOptions& options) {
+  const bool is_folder = stores::names_folder(path);
+  Target target{.model = path,
+                .is_folder = is_folder,
+                .needs_index = !is_folder && path.native().ends_with(formats::index_suffix)};
+  target.is_set = is_folder || target.needs_index || options.max_shard_size != 0;
+  if (is_folder) target.model = path / formats::all()[0].model_names[0];
+  if (target.needs_index) target.model = path.parent_path() / path.stem().stem();
+  target.store = stores::store_for_saving(target.model);
+  // A folder that is named like a file still says which format is meant.
+  target.format = &choose_format(
+      is_folder && formats::by_extension(path) != nullptr ? path : target.model, options);
+  const Format& format = *target.format;
+  if (is_folder && !format.extensions.empty()) target.model.replace_extension(format.extensions[0]);
+  if (is_folder && format.sharding == formats::Sharding::index_json)
+    target.model.replace_filename(format.model_names[0]);
+  if (target.is_set && format.sharding == formats::Sharding::numbered &&
+      formats::has_shard_name(target.model))
+    target.model.replace_filename(formats::model_of_shard(target.model));
+  return target;
 }
 
 }  // namespace
 
-fs::path Target::index() const { return fs::path(model) += opening::index_suffix; }
+fs::path Target::index() const { return fs::path(model) += formats::index_suffix; }
 
 Target resolve_target(const fs::path& path, const SaveOptions& options) {
+  if (path.empty()) fail(ErrorKind::invalid_argument, "the target's path is empty");
   return in_file(display_name(path), [&] {
-    const bool is_remote = http::is_url(path);
-    if (is_remote) check_remote(http::Location(path), options);
-    std::error_code ignored;
-    const bool is_folder =
-        is_remote ? http::Location(path).is_folder()
-                  : !path.empty() && (!path.has_filename() || fs::is_directory(path, ignored));
-    Target target{.is_folder = is_folder,
-                  .needs_index = !is_folder && path.native().ends_with(opening::index_suffix),
-                  .is_remote = is_remote};
-    target.is_set = is_folder || target.needs_index || options.max_shard_size != 0;
-    target.model = is_folder            ? path / "model.safetensors"
-                   : target.needs_index ? path.parent_path() / path.stem().stem()
-                                        : path;
-    // A folder that is named like a file still says which format is meant.
-    target.format = &choose_format(
-        is_folder && formats::by_extension(path) != nullptr ? path : target.model, options);
-    const auto& usual = target.format->model_names;
-    if (is_folder) target.model.replace_extension(target.format->extensions[0]);
-    if (is_folder && target.format->sharding == formats::Sharding::index_json)
-      target.model.replace_filename(usual[0]);
-    if (target.is_set && target.format->sharding == formats::Sharding::numbered &&
-        formats::has_shard_name(target.model))
-      target.model.replace_filename(formats::model_of_shard(target.model));
+    Target target = name_model(path, options);
     check_options(options, target);
+    target.store->check(describe_update(target, options));
     return target;
   });
 }
 
-std::vector<fs::path> existing_files(const Target& target) {
-  std::vector<fs::path> paths{target.model};
-  if (std::error_code absent;
-      target.is_set && target.format->sharding != formats::Sharding::index_json) {
-    std::set<fs::path> shards;
-    for (const auto& entry :
-         fs::directory_iterator(fs::absolute(target.model).parent_path(), absent)) {
-      const fs::path name = entry.path().filename();
-      if (formats::has_shard_name(name) && formats::model_of_shard(name) == target.model.filename())
-        shards.insert(target.model.parent_path() / name);
-    }
-    paths.insert(paths.end(), shards.begin(), shards.end());
-  } else if (target.is_set) {
-    paths.push_back(target.index());
-    for (const fs::path& shard : shards_in_index(target)) paths.push_back(shard);
-  }
-  std::erase_if(paths, [](const fs::path& path) { return !io::name_exists(path); });
-  return paths;
+Target memory_target(const SaveOptions& options) {
+  if (options.format.empty()) fail(ErrorKind::invalid_argument, "saving to memory needs a format");
+  Target target{.format = &formats::by_id(options.format), .is_set = options.max_shard_size != 0};
+  check_options(options, target);
+  if (options.append) fail(ErrorKind::invalid_argument, "there is no file in memory to append to");
+  return target;
 }
 
-void refuse_existing(const Target& target) {
-  if (const auto existing = existing_files(target); !existing.empty()) io::fail_exists(existing[0]);
-}
-
-void make_folder(const Target& target, bool durable) {
-  if (!target.is_set || target.is_remote) return;
-  std::vector<fs::path> missing;
-  for (fs::path path = target.model.parent_path(); !path.empty() && !io::name_exists(path);
-       path = path.parent_path())
-    missing.push_back(path);
-  std::error_code reported_when_writing;
-  fs::create_directories(target.model.parent_path(), reported_when_writing);
-  if (durable) std::ranges::for_each(missing, io::sync_folder_of);
+stores::Update describe_update(const Target& target, const SaveOptions& options) {
+  const Format& format = *target.format;
+  stores::Update update{.model = target.model.filename(),
+                        .root_lists_others = format.sharding != formats::Sharding::numbered,
+                        .is_set = target.is_set,
+                        .old_files = [&target] { return existing_files(target); },
+                        .may_have_had_sidecars =
+                            format.has_external_data || format.sharding == formats::Sharding::own,
+                        .may_replace = options.force || options.append,
+                        .appends = options.append,
+                        .has_base = !options.base.empty(),
+                        .is_durable = options.durable};
+  if (target.is_set) update.other_roots = {update.model, target.index().filename()};
+  return update;
 }
 
 }  // namespace tenfold::saving

@@ -9,7 +9,6 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "io/file.h"
-#include "io/file_sink.h"
 #include "io/source.h"
 #include "io/stream.h"
 #include "model/layout.h"
@@ -17,7 +16,8 @@
 #include "passes/fit.h"
 #include "passes/retype.h"
 #include "save/target.h"
-#include "stores/http/location.h"
+#include "stores/local/file_sink.h"
+#include "stores/locate.h"
 #include "transforms/cast.h"
 
 namespace tenfold {
@@ -26,10 +26,10 @@ namespace {
 /// The spool as a source. Tensors point into it from the start, and read it once it is complete.
 class Spool final : public ByteSource {
  public:
-  explicit Spool(const std::filesystem::path& beside) : sink_(beside) {}
+  explicit Spool(std::unique_ptr<stores::FileSink> sink) : sink_(std::move(sink)) {}
 
-  io::Sink& sink() { return sink_; }
-  void close() { file_ = sink_.read_back(); }
+  io::Sink& sink() { return *sink_; }
+  void close() { file_ = sink_->read_back(); }
   std::uint64_t size() const override { return ~std::uint64_t{0}; }
 
  private:
@@ -37,7 +37,7 @@ class Spool final : public ByteSource {
     file_->read(offset, out);
   }
 
-  io::FileSink sink_;
+  std::unique_ptr<stores::FileSink> sink_;
   SourcePtr file_;
 };
 
@@ -46,14 +46,13 @@ class Spool final : public ByteSource {
 class Writer::State {
  public:
   State(const std::filesystem::path& path, const SaveOptions& options)
-      : path_(http::is_url(path) ? path : std::filesystem::absolute(path)),
+      : path_(stores::anchored(path)),
         options_(options),
         target_(saving::resolve_target(path_, options)) {
     // The working folder may change before the commit.
     if (!options.base.empty()) options_.base = std::filesystem::absolute(options.base);
-    if (!options.force && !options.append) saving::refuse_existing(target_);
-    saving::make_folder(target_, options.durable);
-    spool_ = std::make_shared<Spool>(target_.is_remote ? io::scratch_path() : target_.model);
+    spool_ = std::make_shared<Spool>(
+        target_.store->scratch_file(saving::describe_update(target_, options)));
   }
 
   Attributes& metadata() { return archive_.metadata(); }

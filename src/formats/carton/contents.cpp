@@ -8,50 +8,21 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/source.h"
+#include "stores/zip.h"
 
 namespace tenfold::formats::carton {
 namespace {
 
-namespace zip = codecs::zip;
-
 constexpr std::string_view reference_prefix = "@tensor_data/";
 
-void list_zip(const zip::Reader& borrowed, Contents& contents) {
-  const auto reader = std::make_shared<zip::Reader>(borrowed);
-  std::map<std::string, const zip::Entry*> entries;
-  for (const zip::Entry& entry : reader->entries()) {
-    if (entry.name.ends_with('/') || entry.name.starts_with("__MACOSX/")) continue;
-    if (!entries.emplace(entry.name, &entry).second)
-      reject("the member {} comes twice", quote(entry.name));
-  }
-  for (const auto& [path, first] : entries) {
-    const zip::Entry* entry = first;
-    for (int hops = 0; entry->is_link; ++hops) {
-      const Buffer text =
-          io::fetch(*reader->open(*entry), 0, std::min<std::uint64_t>(entry->size, 4096));
-      const auto target =
-          entries.find((std::filesystem::path(entry->name).parent_path() / as_text(text.bytes()))
-                           .lexically_normal());
-      if (target == entries.end() || hops == 40) break;
-      entry = target->second;
-    }
-    contents.files[path] = [reader, entry] {
-      if (entry->is_link)
-        fail(ErrorKind::unsupported, "the link {} does not lead to a file in the carton",
-             quote(entry->name));
-      return reader->open(*entry);
-    };
-  }
-}
-
-/// A bare tensor_data folder is given the paths that it would have in a carton.
-void list_folder(const InputFile& file, Contents& contents) {
-  const std::string prefix = file.name() == config_path ? "" : tensor_folder;
-  for (const std::string& path : file.resolver().list(true)) {
-    contents.files[prefix + path] = [resolver = file.resolver(), path] {
-      return resolver.open(path);
-    };
-  }
+void list_files(const InputFile& file, Contents& contents) {
+  const stores::StorePtr store =
+      file.zip() != nullptr ? stores::zip_members(*file.zip()) : file.folder();
+  // A bare tensor_data folder is given the paths that it would have in a carton.
+  const std::string prefix =
+      file.zip() != nullptr || file.name() == config_path ? "" : tensor_folder;
+  for (const std::string& path : store->list(true))
+    contents.files[prefix + path] = [store, path] { return store->open(path); };
 }
 
 std::string read_text(const InputFile& file, const Contents& contents, const std::string& path) {
@@ -114,11 +85,7 @@ Attributes read_toml(const InputFile& file, const Contents& contents, const std:
 std::shared_ptr<Contents> read_contents(const InputFile& file) {
   auto contents = std::make_shared<Contents>();
   contents->format = format_id;
-  if (const auto* reader = file.zip()) {
-    list_zip(*reader, *contents);
-  } else {
-    list_folder(file, *contents);
-  }
+  list_files(file, *contents);
   if (contents->files.contains(manifest_path))
     contents->manifest = parse_manifest(read_text(file, *contents, manifest_path));
   if (contents->files.contains(links_path)) {

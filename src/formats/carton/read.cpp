@@ -98,7 +98,7 @@ class IndexReader {
     Shape shape;
     for (const Value& length : required(entry, "shape", Value::Kind::array).as_array())
       shape.push_back(length.as_uint());
-    io::Resolver::check_name(text_of(entry, "file"));
+    stores::check_name(text_of(entry, "file"));
     const std::string path =
         std::filesystem::path(tensor_folder + text_of(entry, "file")).lexically_normal();
     contents_.tensor_files.insert(paths_[name] = path);

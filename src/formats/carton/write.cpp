@@ -125,7 +125,7 @@ class Packer {
   void keep_other_files(const Contents& old) {
     for (const auto& [path, open] : old.files) {
       if (!old.is_other_file(path)) continue;
-      io::Resolver::check_name(path);
+      stores::check_name(path);
       if (path.find('\n') != std::string::npos)
         fail(ErrorKind::loss, "MANIFEST cannot list the file {}", quote(path));
       members_.push_back({path, "", {open()}});

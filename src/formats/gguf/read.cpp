@@ -187,7 +187,7 @@ void read_other_splits(const InputFile& file, std::uint64_t count, Archive& arch
   Attributes& metadata = archive.metadata();
   const std::uint64_t total = count_at(metadata, split_tensors_key);
   for (std::uint64_t i = 1; i < count; ++i) {
-    const SourcePtr source = file.resolver().open(
+    const SourcePtr source = file.folder()->open(
         shard_name(file.name().empty() ? "model.gguf" : model_of_shard(file.name()), i + 1, count));
     in_file(source->name(), [&] {
       const Attributes own = read_file(source, file, archive);

@@ -6,8 +6,8 @@
 #include "formats/hdf5/hdf5.h"
 #include "formats/hdf5/hierarchy.h"
 #include "formats/hdf5/superblock.h"
-#include "io/file_sink.h"
 #include "io/source.h"
+#include "stores/local/file_sink.h"
 
 namespace tenfold::formats::hdf5 {
 namespace {
@@ -45,7 +45,7 @@ SourcePtr unpacked(const ByteSource& member) {
     copy_to(sink);
     return std::make_shared<Temporary>(make_source(sink.take()), member.name());
   }
-  io::FileSink sink(io::scratch_path());
+  stores::FileSink sink(stores::scratch_path());
   copy_to(sink);
   return std::make_shared<Temporary>(sink.read_back(), member.name());
 }

@@ -35,7 +35,7 @@ Content classify(const InputFile& file) {
 class Scanner {
  public:
   Scanner(const InputFile& file, Model& model)
-      : file_(file), wire_(file.source()), tensors_(wire_, file.resolver()), model_(model) {}
+      : file_(file), wire_(file.source()), tensors_(wire_, file.folder()), model_(model) {}
 
   void scan() {
     bool has_graph = false;
@@ -232,7 +232,7 @@ Archive read_model(const InputFile& file) {
 
 Archive read_tensor(const InputFile& file) {
   WireReader wire(file.source());
-  TensorReader reader(wire, file.resolver());
+  TensorReader reader(wire, file.folder());
   const StoredTensor stored = reader.read_dense(wire.whole());
   const std::string name = stored.name.empty() ? file.stem() : stored.name;
   Archive archive;

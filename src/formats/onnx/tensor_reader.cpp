@@ -156,10 +156,9 @@ SourcePtr TensorReader::external_data(const Entries& entries, std::optional<std:
                                       std::vector<std::size_t>& checks) {
   if (!entries.contains("location")) reject("its external data has no location");
   const std::string& location = entries.at("location");
-  io::Resolver::check_name(location);
+  stores::check_name(location);
   io::Opener& open = files_[location];
-  if (!open)
-    open = io::open_once([resolver = resolver_, location] { return resolver.open(location); });
+  if (!open) open = io::open_once([folder = folder_, location] { return folder->open(location); });
 
   if (const auto checksum = entries.find("checksum"); checksum != entries.end()) {
     const std::string expected = lowercase(checksum->second);
@@ -186,7 +185,7 @@ SourcePtr TensorReader::external_data(const Entries& entries, std::optional<std:
                         length, offset, file->size()))
             .in_file(file->name());
       },
-      resolver_.access());
+      folder_->access());
 }
 
 StoredTensor TensorReader::read_dense(const Field& proto) {

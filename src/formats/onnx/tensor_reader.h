@@ -23,8 +23,8 @@ struct StoredTensor {
 /// Turns TensorProtos into tensors. External files are opened when their bytes are wanted.
 class TensorReader {
  public:
-  TensorReader(WireReader& wire, io::Resolver resolver)
-      : wire_(wire), resolver_(std::move(resolver)) {}
+  TensorReader(WireReader& wire, stores::StorePtr folder)
+      : wire_(wire), folder_(std::move(folder)) {}
 
   StoredTensor read_dense(const Field& proto);
   StoredTensor read_sparse(const Field& proto);
@@ -44,7 +44,7 @@ class TensorReader {
                           std::vector<std::size_t>& checks);
 
   WireReader& wire_;
-  io::Resolver resolver_;
+  stores::StorePtr folder_;
   std::map<std::string, io::Opener> files_;
   std::map<std::pair<std::string, std::string>, std::size_t> check_positions_;
   std::vector<Payload::Check> checks_;

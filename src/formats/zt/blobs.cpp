@@ -28,10 +28,10 @@ SourcePtr with_digest(SourcePtr source, std::string_view digest) {
 }
 
 /// A file in the folder with the shard's size and digest, whatever it is called.
-SourcePtr find_by_identity(const io::Resolver& resolver, const ShardRecord& shard) {
-  for (const std::string& name : resolver.list(false)) {
+SourcePtr find_by_identity(const stores::StorePtr& folder, const ShardRecord& shard) {
+  for (const std::string& name : folder->list(false)) {
     try {
-      SourcePtr file = name.ends_with(".zt") ? resolver.open(name) : nullptr;
+      SourcePtr file = name.ends_with(".zt") ? folder->open(name) : nullptr;
       if (!file || file->size() != shard.size) continue;
       const SourcePtr checked = with_digest(file, shard.digest);
       checked->check();
@@ -43,14 +43,14 @@ SourcePtr find_by_identity(const io::Resolver& resolver, const ShardRecord& shar
   return nullptr;
 }
 
-SourcePtr open_shard(const io::Resolver& resolver, const std::string& name,
+SourcePtr open_shard(const stores::StorePtr& folder, const std::string& name,
                      const ShardRecord& shard) {
   SourcePtr file;
   try {
-    file = resolver.open(name);
+    file = folder->open(name);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::file_not_found) throw;
-    file = find_by_identity(resolver, shard);
+    file = find_by_identity(folder, shard);
     if (!file) {
       throw Error(error.kind(), fmt::format("this shard is absent, and no other .zt in the folder "
                                             "has its size ({}) and digest ({})",
@@ -121,10 +121,10 @@ SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part) {
 
 Blobs::Blobs(const InputFile& file, const Manifest& manifest) : file_(file.source()) {
   for (const auto& [label, record] : manifest.shards) {
-    const io::Opener open = io::open_once(
-        [resolver = file.resolver(), name = fmt::format("{}-{}.zt", file.stem(), label),
-         shard = record] { return open_shard(resolver, name, shard); });
-    shards_[label] = io::deferred(record.size, open, file.resolver().access());
+    const io::Opener open =
+        io::open_once([folder = file.folder(), name = fmt::format("{}-{}.zt", file.stem(), label),
+                       shard = record] { return open_shard(folder, name, shard); });
+    shards_[label] = io::deferred(record.size, open, file.folder()->access());
     payload->source = file_;
     payload->siblings.push_back(open);
     payload->checks.push_back(

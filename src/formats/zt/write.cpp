@@ -90,7 +90,7 @@ class Model {
   static Manifest manifest_of(const SourcePtr& source) {
     const OpenOptions options;
     return in_file(source->name(), [&] {
-      const InputFile file(source, {}, options);
+      const InputFile file(stores::alone(source), options);
       if (!detect(file)) fail(ErrorKind::invalid_argument, "it is not a .zt file");
       const Footer footer = read_footer(*source);
       if (footer.manifest_length == 0)

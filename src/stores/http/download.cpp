@@ -7,8 +7,8 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "io/file_sink.h"
 #include "io/job.h"
+#include "stores/local/file_sink.h"
 
 namespace tenfold::http {
 namespace {
@@ -59,12 +59,12 @@ Download::Download(Client& client, std::string url, const std::function<void()>&
 
 void Download::start(const std::function<void()>& on_whole) {
   std::vector<std::byte> head;
-  std::optional<io::FileSink> spool;
+  std::optional<stores::FileSink> spool;
   const auto receiver = [&](const Response& response, std::span<const std::byte> bytes) {
     if (!spool && head.size() + bytes.size() > head_size) {
       if (response.status == 206) fail_overlong();
       on_whole();
-      spool.emplace(io::scratch_path()).write(head);
+      spool.emplace(stores::scratch_path()).write(head);
     }
     if (spool) return spool->write(bytes);
     head.insert(head.end(), bytes.begin(), bytes.end());

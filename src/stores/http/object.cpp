@@ -10,7 +10,6 @@
 #include "core/fail.h"
 #include "io/job.h"
 #include "io/memory.h"
-#include "io/remote_source.h"
 #include "io/source.h"
 #include "stores/http/cache.h"
 #include "stores/http/download.h"
@@ -34,10 +33,10 @@ struct Site {
 };
 
 /// Joins ranges that lie no more than `gap` apart, up to the best size for a request.
-std::vector<io::ByteRange> coalesce(std::vector<io::ByteRange> ranges, std::uint64_t gap) {
-  std::ranges::sort(ranges, {}, &io::ByteRange::offset);
-  std::vector<io::ByteRange> joined;
-  for (const io::ByteRange& range : ranges) {
+std::vector<ByteRange> coalesce(std::vector<ByteRange> ranges, std::uint64_t gap) {
+  std::ranges::sort(ranges, {}, &ByteRange::offset);
+  std::vector<ByteRange> joined;
+  for (const ByteRange& range : ranges) {
     if (range.size == 0) continue;
     if (!joined.empty() && range.offset <= joined.back().end() + gap &&
         range.end() - joined.back().offset <= best_request) {
@@ -49,7 +48,7 @@ std::vector<io::ByteRange> coalesce(std::vector<io::ByteRange> ranges, std::uint
   return joined;
 }
 
-class Object final : public io::RemoteSource {
+class Object final : public ByteSource {
  public:
   Object(std::shared_ptr<Site> site, Location location)
       : site_(std::move(site)),
@@ -71,13 +70,11 @@ class Object final : public io::RemoteSource {
   std::string name() const override { return location_.name; }
   std::optional<Buffer> view() const override { return whole_ ? whole_->view() : std::nullopt; }
   Access access() const override { return {.granularity = whole_ ? 1 : best_request}; }
-  io::Resolver folder() const override;
-
-  void expect(std::vector<io::ByteRange> ranges) const override {
+  void expect(std::span<const ByteRange> wanted) const override {
     if (whole_) return;
-    ranges = coalesce(std::move(ranges), 4096);
+    auto ranges = coalesce({wanted.begin(), wanted.end()}, 4096);
     std::uint64_t total = 0;
-    std::erase_if(ranges, [&](const io::ByteRange& range) {
+    std::erase_if(ranges, [&](const ByteRange& range) {
       return (total += range.size) > Cache::capacity / 2;
     });
     io::Job::wait_for_all(ranges.size(), [&](std::size_t i) {
@@ -98,10 +95,10 @@ class Object final : public io::RemoteSource {
   }
 
   void do_read_batch(std::span<const Request> requests) const override {
-    if (whole_ || requests.size() == 1) return RemoteSource::do_read_batch(requests);
+    if (whole_ || requests.size() == 1) return ByteSource::do_read_batch(requests);
     std::vector<Request> sorted(requests.begin(), requests.end());
     std::ranges::sort(sorted, {}, &Request::offset);
-    std::vector<io::ByteRange> ranges;
+    std::vector<ByteRange> ranges;
     ranges.reserve(sorted.size());
     for (const Request& request : sorted) ranges.push_back({request.offset, request.out.size()});
     ranges = coalesce(std::move(ranges), 64 << 10);
@@ -148,37 +145,10 @@ SourcePtr open_at(const std::shared_ptr<Site>& site, const Location& location) {
   return in_file(location.name, [&] { return std::make_shared<Object>(site, location); });
 }
 
-class Folder final : public io::Folder {
+class Folder final : public stores::Store {
  public:
   Folder(std::shared_ptr<Site> site, Location location)
       : site_(std::move(site)), location_(std::move(location)) {}
-
-  SourcePtr open(const std::string& name) const override {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (auto early = opened_.extract(name)) return early.mapped();
-    }
-    return open_at(site_, location_.child(std::filesystem::path(name).lexically_normal().native()));
-  }
-
-  bool holds(const std::string& name) const override {
-    if (const auto& names = listing(); names && name.find('/') == std::string::npos)
-      return std::ranges::binary_search(*names, name);
-    try {
-      open_early(name);
-      return true;
-    } catch (const Forbidden& error) {
-      const std::scoped_lock lock(mutex_);
-      refusal_ = error.message();
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::file_not_found) throw;
-    }
-    return false;
-  }
-
-  void expect(std::span<const std::string> names) const override {
-    io::Job::wait_for_all(names.size(), [&](std::size_t i) { open_early(names[i]); });
-  }
 
   std::vector<std::string> list(bool recursive) const override {
     if (const auto& names = listing(); names && !recursive) return *names;
@@ -193,6 +163,41 @@ class Folder final : public io::Folder {
   ByteSource::Access access() const override { return {.granularity = best_request}; }
 
  private:
+  SourcePtr do_open(const std::string& name) const override {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (auto early = opened_.extract(name)) return early.mapped();
+    }
+    return open_at(site_, location_of(name));
+  }
+
+  bool do_holds(const std::string& name) const override {
+    if (const auto& names = listing(); names && name.find('/') == std::string::npos)
+      return std::ranges::binary_search(*names, name);
+    try {
+      open_early(name);
+      return true;
+    } catch (const Forbidden& error) {
+      const std::scoped_lock lock(mutex_);
+      refusal_ = error.message();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::file_not_found) throw;
+    }
+    return false;
+  }
+
+  void do_expect(std::span<const std::string> names) const override {
+    io::Job::wait_for_all(names.size(), [&](std::size_t i) { open_early(names[i]); });
+  }
+
+  stores::StorePtr folder_of(const std::string& name, const ByteSource& /*file*/) const override {
+    return std::make_shared<Folder>(site_, location_of(name).parent());
+  }
+
+  Location location_of(const std::string& name) const {
+    return location_.child(std::filesystem::path(name).lexically_normal().native());
+  }
+
   /// One request in place of one for each name; nothing where the server does not offer it.
   const std::optional<std::vector<std::string>>& listing() const {
     const std::scoped_lock lock(mutex_);
@@ -222,19 +227,16 @@ class Folder final : public io::Folder {
   mutable std::string refusal_;
 };
 
-io::Resolver Object::folder() const {
-  return io::Resolver(std::make_shared<Folder>(site_, location_.parent()));
-}
-
 }  // namespace
 
-SourcePtr open_file(const Location& location) {
-  return open_at(std::make_shared<Site>(location.service), location);
+stores::StoredFile open_file(const Location& location) {
+  const auto site = std::make_shared<Site>(location.service);
+  return {open_at(site, location), std::filesystem::path(location.name).filename(),
+          std::make_shared<Folder>(site, location.parent())};
 }
 
-io::Resolver open_folder(const Location& location) {
-  return io::Resolver(
-      std::make_shared<Folder>(std::make_shared<Site>(location.service), location.as_folder()));
+stores::StorePtr open_folder(const Location& location) {
+  return std::make_shared<Folder>(std::make_shared<Site>(location.service), location.as_folder());
 }
 
 }  // namespace tenfold::http

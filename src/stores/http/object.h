@@ -3,12 +3,14 @@
 
 #include <tenfold/byte_source.h>
 
-#include "io/resolver.h"
 #include "stores/http/location.h"
+#include "stores/store.h"
 
 namespace tenfold::http {
 
-SourcePtr open_file(const Location& location);
-io::Resolver open_folder(const Location& location);
+/// Asks the server for the file's first bytes, and so finds out its size.
+stores::StoredFile open_file(const Location& location);
+/// Asks the server nothing yet.
+stores::StorePtr open_folder(const Location& location);
 
 }  // namespace tenfold::http

@@ -7,8 +7,8 @@
 #include "core/checked.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "io/names.h"
 #include "stores/http/url.h"
+#include "stores/store.h"
 
 namespace tenfold::http {
 namespace {
@@ -152,7 +152,7 @@ void Upload::publish(bool only_if_absent) {
         fail(ErrorKind::io,
              "the server's answer to the last request was lost, so it may or may not have been "
              "saved");
-      if (response.status == 412) io::fail_exists(location_.name);
+      if (response.status == 412) stores::fail_exists(location_.name);
       if (!response.is_success()) client_.fail_with(response);
       if (!parse(response).child("CompleteMultipartUploadResult"))
         throw Transient("the server fails to join the parts");

@@ -9,9 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/format.h"
-
-namespace tenfold::opening {
+namespace tenfold::formats {
 
 constexpr std::string_view index_suffix = ".index.json";
 
@@ -26,15 +24,11 @@ struct IndexJson {
   Attributes metadata;
 };
 
-/// The JSON of an index of any kind.
-Value parse_index(const formats::InputFile& file);
-
+/// Throws if the JSON is no such index.
 IndexJson read_index(const Value& root);
-inline IndexJson read_index(const formats::InputFile& file) {
-  return read_index(parse_index(file));
-}
 
+/// `total_size` is the bytes of all the tensors.
 std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size,
                          const Attributes& metadata);
 
-}  // namespace tenfold::opening
+}  // namespace tenfold::formats

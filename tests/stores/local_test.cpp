@@ -3,14 +3,14 @@
 
 #include "fixtures.h"
 #include "io/file.h"
-#include "io/file_sink.h"
-#include "io/resolver.h"
+#include "stores/local/file_sink.h"
+#include "stores/local/folder.h"
 
 namespace tenfold::test {
 namespace {
 
 void publish(const fs::path& path, std::string_view bytes, bool overwrite = true) {
-  io::FileSink sink(path);
+  stores::FileSink sink(path);
   sink.write(bytes);
   sink.finish(false);
   sink.publish(overwrite);
@@ -29,7 +29,7 @@ TEST(Files, APipeIsRefusedWithoutWaiting) {
   const Folder folder;
   ASSERT_EQ(::mkfifo((folder / "pipe").c_str(), 0600), 0);
   EXPECT_FAILS(io, "not a regular file", io::File(folder / "pipe"));
-  EXPECT_FAILS(io, "not a regular file", io::FileSink(folder / "pipe"));
+  EXPECT_FAILS(io, "not a regular file", stores::FileSink(folder / "pipe"));
 }
 
 TEST(Files, MoreMayBeOpenThanThereAreDescriptors) {
@@ -48,24 +48,24 @@ TEST(Files, MoreMayBeOpenThanThereAreDescriptors) {
   ::setrlimit(RLIMIT_NOFILE, &before);
 }
 
-TEST(Resolvers, StayInsideTheFolderButFollowLinks) {
+TEST(LocalFolders, StayInsideTheFolderButFollowLinks) {
   const Folder folder;
   fs::create_directory(folder / "model");
   write_file(folder / "blob", "data");
   fs::create_symlink("../blob", folder / "model/link");
-  const io::Resolver resolver = io::Resolver::in(folder / "model");
-  EXPECT_EQ(resolver.open("link")->size(), 4);
+  const stores::StorePtr store = stores::local_folder(folder / "model");
+  EXPECT_EQ(store->open("link")->size(), 4);
   for (const std::string& name :
        {std::string("../blob"), std::string("a/../../blob"), (folder / "blob").native(),
         std::string(), std::string("link\0x", 6)}) {
-    EXPECT_FAILS(invalid_file, "inside its own folder", resolver.open(name));
+    EXPECT_FAILS(invalid_file, "inside its own folder", store->open(name));
   }
 }
 
 TEST(FileSinks, NothingAppearsUnlessPublished) {
   const Folder folder;
   {
-    io::FileSink sink(folder / "f");
+    stores::FileSink sink(folder / "f");
     sink.write(random_bytes(1 << 20));
     sink.finish(false);
     sink.interim_name();
@@ -75,7 +75,7 @@ TEST(FileSinks, NothingAppearsUnlessPublished) {
 
 TEST(FileSinks, PadAndPatchAcrossFlushes) {
   const Folder folder;
-  io::FileSink sink(folder / "f");
+  stores::FileSink sink(folder / "f");
   sink.write_draft("head");
   sink.pad_to(100000);
   sink.patch("HEad");

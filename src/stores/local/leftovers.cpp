@@ -1,4 +1,4 @@
-#include "io/leftovers.h"
+#include "stores/local/leftovers.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -8,7 +8,7 @@
 #include <random>
 #include <string>
 
-namespace tenfold::io {
+namespace tenfold::stores {
 namespace {
 
 namespace fs = std::filesystem;
@@ -36,7 +36,7 @@ bool is_interim_name(std::string_view name) {
   return fs::path(name).stem().extension().native().starts_with(mark);
 }
 
-void mark_in_use(const Descriptor& file) { ::flock(file.get(), LOCK_EX); }
+void mark_in_use(const io::Descriptor& file) { ::flock(file.get(), LOCK_EX); }
 
 void remove_leftovers(const fs::path& model, bool interim_too) {
   const std::string own = mark_of(model);
@@ -49,10 +49,10 @@ void remove_leftovers(const fs::path& model, bool interim_too) {
         !(interim_too && is_interim_name(name) && name.find(own) != std::string::npos))
       continue;
     // Network file systems lock only what is open for writing.
-    const Descriptor file(
+    const io::Descriptor file(
         ::open(entry->path().c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(entry->path().c_str());
   }
 }
 
-}  // namespace tenfold::io
+}  // namespace tenfold::stores

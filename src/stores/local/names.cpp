@@ -1,4 +1,4 @@
-#include "io/names.h"
+#include "stores/local/names.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -11,7 +11,7 @@
 #include "core/fail.h"
 #include "io/job.h"
 
-namespace tenfold::io {
+namespace tenfold::stores {
 
 namespace fs = std::filesystem;
 
@@ -25,33 +25,28 @@ bool name_exists(const fs::path& path) {
 }
 
 void remove_file(const fs::path& path) {
-  if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail_system("remove it", path);
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) io::fail_system("remove it", path);
 }
 
-void fail_exists(const fs::path& path) {
-  throw Error(ErrorKind::file_exists, "it exists already")
-      .suggest("; pass {} to replace it", {{"force", "true"}})
-      .in_file(path.native());
-}
-
-Descriptor lock_folder_of(const fs::path& file) {
+io::Descriptor lock_folder_of(const fs::path& file) {
   using namespace std::chrono_literals;
-  Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  io::Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const auto end = std::chrono::steady_clock::now() + 60s;
   while (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (std::chrono::steady_clock::now() > end)
       throw Error(ErrorKind::io, "another process has held a lock on its folder for a minute")
           .in_file(file.native());
     std::this_thread::sleep_for(5ms);
-    Job::poll();
+    io::Job::poll();
   }
   return folder;
 }
 
 void sync_folder_of(const fs::path& file) {
-  const Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const io::Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Some file systems have nothing to sync in a folder, and say so with EINVAL.
-  if (folder && ::fsync(folder.get()) != 0 && errno != EINVAL) fail_system("sync its folder", file);
+  if (folder && ::fsync(folder.get()) != 0 && errno != EINVAL)
+    io::fail_system("sync its folder", file);
 }
 
-}  // namespace tenfold::io
+}  // namespace tenfold::stores

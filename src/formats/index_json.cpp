@@ -1,13 +1,12 @@
-#include "open/index_json.h"
+#include "formats/index_json.h"
 
 #include <algorithm>
 
-#include "codecs/json.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "core/value.h"
 
-namespace tenfold::opening {
+namespace tenfold::formats {
 namespace {
 
 const Value::Map* find_object(const Value& root, std::string_view key) {
@@ -21,11 +20,6 @@ const Value::Map* find_object(const Value& root, std::string_view key) {
 }
 
 }  // namespace
-
-Value parse_index(const formats::InputFile& file) {
-  const Buffer bytes = file.read_header(*file.source(), 0, file.source()->size());
-  return codecs::parse_json(as_text(bytes.bytes()), file.limits().max_nesting);
-}
 
 IndexJson read_index(const Value& root) {
   const auto* weight_map = find_object(root, "weight_map");
@@ -62,4 +56,4 @@ std::string encode_index(const WeightMap& weight_map, std::uint64_t total_size,
          '\n';
 }
 
-}  // namespace tenfold::opening
+}  // namespace tenfold::formats

@@ -8,11 +8,11 @@
 #include "io/descriptor.h"
 #include "io/sink.h"
 
-namespace tenfold::io {
+namespace tenfold::stores {
 
 /// A file that is written out of sight, beside its target, and appears there only on `publish`.
 /// Where the file system allows, it has no name until then, so not even a kill leaves it behind.
-class FileSink final : public Sink {
+class FileSink final : public io::Sink {
  public:
   /// A new file respects the umask; one that replaces another takes its permissions. `model`
   /// names the set in the same folder that the file belongs to, if any; see `hidden_name`.
@@ -47,7 +47,7 @@ class FileSink final : public Sink {
   std::filesystem::path target_;
   std::filesystem::path model_;
   std::filesystem::path hidden_;
-  Descriptor descriptor_;
+  io::Descriptor descriptor_;
   bool keep_hidden_ = false;
   bool writes_behind_ = false;
   std::uint64_t sent_ = 0;
@@ -56,4 +56,4 @@ class FileSink final : public Sink {
 /// A target in `TMPDIR`, for a sink that is only read back.
 std::filesystem::path scratch_path();
 
-}  // namespace tenfold::io
+}  // namespace tenfold::stores

@@ -5,22 +5,22 @@
 
 #include "io/descriptor.h"
 
-namespace tenfold::io {
+namespace tenfold::stores {
 
+/// The parent, or "." for a bare name.
 std::filesystem::path folder_of(const std::filesystem::path& file);
 
 /// Whether anything has this name, even a link that leads nowhere.
 bool name_exists(const std::filesystem::path& path);
 
+/// It is no error if there is none.
 void remove_file(const std::filesystem::path& path);
-
-[[noreturn]] void fail_exists(const std::filesystem::path& path);
 
 /// Waits for other writers, and keeps them out while the result is open. Where folders cannot be
 /// locked, as on NFS, it does neither.
-Descriptor lock_folder_of(const std::filesystem::path& file);
+io::Descriptor lock_folder_of(const std::filesystem::path& file);
 
 /// Puts the names in a file's folder on the disk.
 void sync_folder_of(const std::filesystem::path& file);
 
-}  // namespace tenfold::io
+}  // namespace tenfold::stores

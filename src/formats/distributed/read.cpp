@@ -1,5 +1,3 @@
-#include "open/distributed.h"
-
 #include <tenfold/open.h>
 
 #include <algorithm>
@@ -11,18 +9,17 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "core/value.h"
+#include "formats/distributed/distributed.h"
 #include "formats/table.h"
 #include "io/deferred.h"
 #include "io/source.h"
 #include "model/layout.h"
-#include "open/read_file.h"
 #include "transforms/assembly.h"
 #include "transforms/elements.h"
 
-namespace tenfold::opening {
+namespace tenfold::formats::distributed {
 namespace {
 
-using formats::InputFile;
 using transforms::Piece;
 
 constexpr std::string_view family = "tenfold.distributed/";
@@ -32,8 +29,11 @@ constexpr std::string_view known_version = "tenfold.distributed/1";
 class RankFile {
  public:
   RankFile(const InputFile& index, std::string name)
-      : resolver_(index.resolver()), limits_(index.limits()), name_(std::move(name)) {
-    io::Resolver::check_name(name_);
+      : folder_(index.folder()),
+        read_member_(index.member_reader()),
+        limits_(index.limits()),
+        name_(std::move(name)) {
+    stores::check_name(name_);
     limits_.formats = {"safetensors"};
   }
 
@@ -57,11 +57,12 @@ class RankFile {
  private:
   const Archive& archive() const {
     const std::scoped_lock lock(mutex_);
-    if (!archive_) archive_ = read_shard(resolver_, name_, {.limits = limits_});
+    if (!archive_) archive_ = read_member_(folder_->open_in_folder(name_), {.limits = limits_});
     return *archive_;
   }
 
-  io::Resolver resolver_;
+  stores::StorePtr folder_;
+  MemberReader read_member_;
   Limits limits_;
   std::string name_;
   mutable std::mutex mutex_;
@@ -148,21 +149,23 @@ Tensor read_tensor(const std::string& name, const Attributes& fields, const Rank
 
 }  // namespace
 
-bool is_distributed_index(const Value& root) {
-  return std::ranges::any_of(root.as_map(), [](const auto& field) {
-    return field.first.as_string() == "version" && field.second.kind() == Value::Kind::string &&
-           field.second.as_string().starts_with(family);
-  });
+bool detect(const InputFile& file) {
+  return file.json() != nullptr &&
+         std::ranges::any_of(file.json()->as_map(), [](const auto& field) {
+           return field.first.as_string() == "version" &&
+                  field.second.kind() == Value::Kind::string &&
+                  field.second.as_string().starts_with(family);
+         });
 }
 
-Archive read_distributed(const InputFile& file, const Value& root) try {
-  const Attributes index = fields_of(root);
+Archive read(const InputFile& file) try {
+  const Attributes index = fields_of(*file.json());
   if (const std::string& found = index.at("version").as_string(); found != known_version) {
     fail(ErrorKind::unsupported,
          "the checkpoint's version is {}, and only {} is known; upgrade Tenfold", quote(found),
          quote(known_version));
   }
-  if (!formats::is_allowed("safetensors", file.limits())) formats::refuse_format(file.limits());
+  if (!is_allowed("safetensors", file.limits())) refuse_format(file.limits());
   RankFiles files;
   for (const Value& name : index.at("files").as_array())
     files.push_back(std::make_shared<RankFile>(file, name.as_string()));
@@ -182,4 +185,15 @@ Archive read_distributed(const InputFile& file, const Value& root) try {
   throw error.tensor() ? fault.in_tensor(*error.tensor()) : fault;
 }
 
-}  // namespace tenfold::opening
+bool detect_folder(const stores::Store& folder) { return folder.holds(index_name); }
+
+Archive read_folder(const ReadContext& context) {
+  const stores::StoredFile index = context.folder()->open_in_folder(index_name);
+  return in_file(index.source->name(), [&] {
+    const InputFile file(index, context.options(), context.member_reader());
+    if (!detect(file)) reject("this is not the index of a distributed checkpoint");
+    return read(file);
+  });
+}
+
+}  // namespace tenfold::formats::distributed

@@ -1,33 +1,28 @@
-#include "open/set.h"
-
 #include <map>
 #include <set>
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "formats/index_json.h"
+#include "formats/sets/sets.h"
 #include "model/payload.h"
-#include "open/distributed.h"
-#include "open/index_json.h"
-#include "open/read_file.h"
 
-namespace tenfold::opening {
+namespace tenfold::formats::sets {
 
-using formats::InputFile;
+bool detect(const InputFile& file) { return file.json() != nullptr; }
 
 /// The index decides which shard a name comes from. A tensor that it forgets is still a tensor.
-Archive read_set(const InputFile& file, const OpenOptions& options) {
-  const Value root = parse_index(file);
-  if (is_distributed_index(root)) return read_distributed(file, root);
-  IndexJson index = read_index(root);
+Archive read(const InputFile& file) {
+  IndexJson index = read_index(*file.json());
   std::set<std::string> names(index.whole_files.begin(), index.whole_files.end());
   for (const auto& [name, shard_name] : index.weight_map) names.insert(shard_name);
-  file.resolver().expect(std::vector(names.begin(), names.end()));
+  file.folder()->expect(std::vector(names.begin(), names.end()));
 
   Archive archive;
   std::map<std::string, Archive> shards;
   for (const auto& [name, shard_name] : index.weight_map) {
     auto [shard, is_new] = shards.try_emplace(shard_name);
-    if (is_new) shard->second = read_shard(file.resolver(), shard_name, options);
+    if (is_new) shard->second = file.read_member(shard_name);
     const Tensor* tensor = shard->second.find(name);
     if (tensor == nullptr) {
       throw Error(ErrorKind::invalid_file,
@@ -37,7 +32,7 @@ Archive read_set(const InputFile& file, const OpenOptions& options) {
     file.add(archive, name, *tensor);
   }
   for (const std::string& name : index.whole_files) {
-    if (!shards.contains(name)) shards.emplace(name, read_shard(file.resolver(), name, options));
+    if (!shards.contains(name)) shards.emplace(name, file.read_member(name));
   }
   const Archive listed = archive;
   set_format(archive, shards.empty() ? "safetensors" : shards.begin()->second.format());
@@ -64,4 +59,4 @@ Archive read_set(const InputFile& file, const OpenOptions& options) {
   return archive;
 }
 
-}  // namespace tenfold::opening
+}  // namespace tenfold::formats::sets

@@ -1,4 +1,4 @@
-#include "io/file_sink.h"
+#include "stores/local/file_sink.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,16 +10,17 @@
 
 #include "core/fail.h"
 #include "io/file.h"
-#include "io/leftovers.h"
-#include "io/names.h"
+#include "stores/local/leftovers.h"
+#include "stores/local/names.h"
+#include "stores/store.h"
 
-namespace tenfold::io {
+namespace tenfold::stores {
 namespace {
 
 namespace fs = std::filesystem;
 
 /// The path by which a nameless file can be given a name.
-std::string handle_of(const Descriptor& descriptor) {
+std::string handle_of(const io::Descriptor& descriptor) {
   return fmt::format("/proc/self/fd/{}", descriptor.get());
 }
 
@@ -35,15 +36,16 @@ FileSink::FileSink(fs::path target, const fs::path& model)
   }
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
   descriptor_ =
-      Descriptor(::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
+      io::Descriptor(::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
   if (descriptor_ && ::access(handle_of(descriptor_).c_str(), F_OK) == 0) {
     mark_in_use(descriptor_);
   } else {
     // Until it is marked, another writer may take it for a leftover.
     while (hidden_.empty() || !name_exists(hidden_)) {
       const fs::path hidden = hidden_name(model_);
-      descriptor_ = Descriptor(::open(hidden.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
-      if (!descriptor_) fail_system("create a file in its folder", target_);
+      descriptor_ =
+          io::Descriptor(::open(hidden.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
+      if (!descriptor_) io::fail_system("create a file in its folder", target_);
       hidden_ = hidden;
       mark_in_use(descriptor_);
     }
@@ -70,7 +72,7 @@ void FileSink::reserve(std::uint64_t size) {
   // A file system without fallocate does without; a full one is better found out now.
   if (::fallocate(descriptor_.get(), 0, 0, static_cast<off_t>(size)) != 0 &&
       (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
-    fail_system("write it", target_);
+    io::fail_system("write it", target_);
   }
 }
 
@@ -79,7 +81,7 @@ void FileSink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
     const auto count =
         ::pwrite(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_system("write it", target_);
+    if (count < 0) io::fail_system("write it", target_);
     offset += static_cast<std::uint64_t>(count);
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }
@@ -94,13 +96,14 @@ void FileSink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
 
 void FileSink::finish(bool sync) {
   flush();
-  if (sync && ::fsync(descriptor_.get()) != 0) fail_system("sync it", target_);
-  if (!may_hold(descriptor_)) give_hidden_name();
+  if (sync && ::fsync(descriptor_.get()) != 0) io::fail_system("sync it", target_);
+  if (!io::may_hold(descriptor_)) give_hidden_name();
   if (hidden_.empty()) return;
   // Network file systems report failed writes when a descriptor is closed.
-  Descriptor written = std::move(descriptor_);
-  if (may_hold(written)) descriptor_ = Descriptor(::fcntl(written.get(), F_DUPFD_CLOEXEC, 0));
-  if (::close(written.release()) != 0) fail_system("write it", target_);
+  io::Descriptor written = std::move(descriptor_);
+  if (io::may_hold(written))
+    descriptor_ = io::Descriptor(::fcntl(written.get(), F_DUPFD_CLOEXEC, 0));
+  if (::close(written.release()) != 0) io::fail_system("write it", target_);
 }
 
 bool FileSink::link_as(const fs::path& path) const {
@@ -111,16 +114,16 @@ bool FileSink::link_as(const fs::path& path) const {
 void FileSink::give_hidden_name() {
   if (hidden_.empty()) {
     const fs::path hidden = hidden_name(model_);
-    if (!link_as(hidden)) fail_system("create a file in its folder", target_);
+    if (!link_as(hidden)) io::fail_system("create a file in its folder", target_);
     hidden_ = hidden;
   }
 }
 
 std::string FileSink::interim_name() {
   give_hidden_name();
-  const fs::path interim = io::interim_name(target_, hidden_);
+  const fs::path interim = stores::interim_name(target_, hidden_);
   if (::rename(hidden_.c_str(), interim.c_str()) != 0)
-    fail_system("create a file in its folder", target_);
+    io::fail_system("create a file in its folder", target_);
   hidden_ = interim;
   return hidden_.filename();
 }
@@ -133,14 +136,14 @@ void FileSink::publish(bool overwrite) {
   const fs::path second = hidden_name(model_);
   const bool linked = keep_hidden_ && link_as(second);
   if (::rename((linked ? second : hidden_).c_str(), target_.c_str()) != 0) {
-    fail_system("replace it", target_);
+    io::fail_system("replace it", target_);
   }
   if (!linked) hidden_.clear();
 }
 
 SourcePtr FileSink::read_back() {
   flush();
-  return std::make_shared<File>(std::move(descriptor_), target_);
+  return std::make_shared<io::File>(std::move(descriptor_), target_);
 }
 
 fs::path scratch_path() {
@@ -150,4 +153,4 @@ fs::path scratch_path() {
   return folder / ".tenfold-scratch";
 }
 
-}  // namespace tenfold::io
+}  // namespace tenfold::stores

@@ -6,7 +6,7 @@
 
 #include "io/descriptor.h"
 
-namespace tenfold::io {
+namespace tenfold::stores {
 
 /// As in ".tenfold-0123abcd4567ef89.partial", beside `model`. The first half of the digits stands
 /// for the model's name, and the rest is random.
@@ -19,9 +19,9 @@ bool is_interim_name(std::string_view name);
 
 /// Tells `remove_leftovers` that the file's writer is alive, for as long as it is open. Waits if
 /// that is removing it.
-void mark_in_use(const Descriptor& file);
+void mark_in_use(const io::Descriptor& file);
 
 /// Removes the hidden files of this model that are not in use, and if asked its interim ones.
 void remove_leftovers(const std::filesystem::path& model, bool interim_too);
 
-}  // namespace tenfold::io
+}  // namespace tenfold::stores

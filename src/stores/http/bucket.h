@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "stores/writable.h"
+
+namespace tenfold::http {
+
+/// The folder of an s3 URL, as a store to save in. Throws for any other kind of URL.
+std::shared_ptr<const stores::WritableStore> bucket_of(const std::filesystem::path& file);
+
+}  // namespace tenfold::http

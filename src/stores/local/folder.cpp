@@ -1,0 +1,116 @@
+#include "stores/local/folder.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "io/file.h"
+#include "stores/local/names.h"
+#include "stores/local/publication.h"
+
+namespace tenfold::stores {
+namespace {
+
+namespace fs = std::filesystem;
+
+class LocalFolder final : public WritableStore {
+ public:
+  /// A set's root is replaced before any other of its files. So while `root_stands`, the files that
+  /// it names are its own.
+  LocalFolder(fs::path path, std::function<bool()> root_stands)
+      : path_(std::move(path)),
+        absolute_(fs::absolute(path_.empty() ? "." : path_)),
+        root_stands_(std::move(root_stands)) {}
+
+  static StorePtr beside(const io::File& root) {
+    return std::make_shared<LocalFolder>(root.absolute_path().parent_path(), root.is_unchanged());
+  }
+
+  std::vector<std::string> list(bool recursive) const override {
+    std::vector<std::string> names;
+    std::error_code status;
+    for (fs::recursive_directory_iterator entry(absolute_, status), end; !status && entry != end;
+         entry.increment(status)) {
+      if (!recursive) entry.disable_recursion_pending();
+      if (std::error_code broken; entry->is_regular_file(broken))
+        names.push_back(entry->path().lexically_relative(absolute_));
+    }
+    if (status)
+      throw Error(ErrorKind::io, "cannot list it: " + status.message()).in_file(path_.native());
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void check(const Update& update) const override {
+    if (update.may_replace) return;
+    if (const auto old = update.old_files(); !old.empty()) fail_exists(path_ / old[0]);
+    for (const NewFile& file : update.files) {
+      if (holds(file.name)) fail_exists(path_ / file.name);
+    }
+  }
+
+  std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const override {
+    create_for(update);
+    return publish(path_, update, job);
+  }
+
+  std::unique_ptr<FileSink> scratch_file(const Update& update) const override {
+    create_for(update);
+    return std::make_unique<FileSink>(path_ / update.model);
+  }
+
+  bool is_known_to_hold(const std::string& name) const override { return holds(name); }
+
+  bool is_stored_in(const ByteSource& source, const std::string& name) const override {
+    std::error_code absent;
+    const io::File* file = io::File::holding(source);
+    return file != nullptr && fs::equivalent(file->absolute_path(), absolute_ / name, absent);
+  }
+
+ private:
+  SourcePtr do_open(const std::string& name) const override {
+    // Messages keep the path as it was given, unless the working folder has changed since.
+    const bool has_moved = !path_.empty() && fs::absolute(path_) != absolute_;
+    auto file = std::make_shared<io::File>((has_moved ? absolute_ : path_) / name);
+    if (root_stands_ && !root_stands_()) {
+      throw Error(
+          ErrorKind::io,
+          "the model that it belongs to was replaced or moved after it was opened; open it again")
+          .in_file(file->name());
+    }
+    return file;
+  }
+
+  bool do_holds(const std::string& name) const override { return name_exists(absolute_ / name); }
+
+  StorePtr folder_of(const std::string& /*name*/, const ByteSource& file) const override {
+    return beside(*io::File::holding(file));
+  }
+
+  /// Only a set gets a new folder. For one file, a missing folder is more likely a mistake.
+  void create_for(const Update& update) const {
+    if (!update.is_set) return;
+    std::vector<fs::path> missing;
+    for (fs::path path = path_; !path.empty() && !name_exists(path); path = path.parent_path())
+      missing.push_back(path);
+    std::error_code reported_when_writing;
+    fs::create_directories(path_, reported_when_writing);
+    if (update.is_durable) std::ranges::for_each(missing, sync_folder_of);
+  }
+
+  fs::path path_;
+  fs::path absolute_;
+  std::function<bool()> root_stands_;
+};
+
+}  // namespace
+
+std::shared_ptr<const WritableStore> local_folder(const fs::path& path) {
+  return std::make_shared<LocalFolder>(path, nullptr);
+}
+
+StoredFile local_file(const fs::path& path) {
+  const auto file = std::make_shared<io::File>(path);
+  return {file, path.filename(), LocalFolder::beside(*file)};
+}
+
+}  // namespace tenfold::stores

@@ -1,0 +1,133 @@
+// Putting a model's files in place, so that a crash at any moment leaves the old model or the new.
+//
+// One file is simply renamed over the old one. Sidecars, such as shards, have fixed names, so they
+// cannot be swapped at the same moment as the root that lists them. The root is therefore written
+// twice: first to list the new sidecars under interim names, and then, once they also have their
+// own names, to list those.
+#include "stores/local/publication.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "stores/local/leftovers.h"
+#include "stores/local/names.h"
+
+namespace tenfold::stores {
+namespace {
+
+class Publication {
+ public:
+  Publication(const std::filesystem::path& folder, const Update& update, io::Job& job)
+      : folder_(folder),
+        model_(folder / update.model),
+        update_(update),
+        job_(job),
+        replaces_(!update.old_files().empty()),
+        sync_(update.is_durable || replaces_) {}
+
+  std::vector<std::uint64_t> run() {
+    FileSink root(folder_ / root_file().name, model_);
+    const bool is_set = update_.is_set || update_.files.size() > 1;
+    // A killed save of one new, nameless file leaves nothing, so its folder need not be listed.
+    if (is_set || replaces_ || root.has_hidden_name()) remove_leftovers(model_, false);
+
+    std::vector<std::uint64_t> sizes;
+    std::vector<std::string> names;
+    for (const NewFile& file : std::span(update_.files).first(update_.files.size() - 1)) {
+      sizes.push_back(
+          write(file, sidecars_.emplace_back(folder_ / file.name, model_), {}, file.size));
+      names.push_back(file.name);
+    }
+    sizes.push_back(write(root_file(), root, names, root_file().size));
+
+    io::Descriptor lock;
+    if (is_set) job_.run(1, [&] { lock = lock_folder_of(model_); });
+    const auto old_files = update_.old_files();
+    if (!update_.may_replace && !old_files.empty()) fail_exists(folder_ / old_files[0]);
+    put_in_place(root);
+    if (!update_.appends) remove_old(old_files, is_set);
+    return sizes;
+  }
+
+ private:
+  const NewFile& root_file() const { return update_.files.back(); }
+
+  /// Returns the size that it came to.
+  std::uint64_t write(const NewFile& file, FileSink& sink, std::span<const std::string> others,
+                      std::optional<std::uint64_t> expected_size) {
+    if (sync_) sink.write_behind();
+    if (expected_size) sink.reserve(*expected_size);
+    file.write(sink, job_, others);
+    const std::uint64_t size = sink.position();
+    sink.finish(sync_);
+    job_.report();
+    return size;
+  }
+
+  void put_in_place(FileSink& root) {
+    if (!sidecars_.empty() && update_.may_replace && name_exists(root.target()))
+      update_.root_lists_others ? publish_interim_root() : close_old_set(root);
+    for (FileSink& sidecar : sidecars_) sidecar.publish(update_.may_replace);
+    if (!sidecars_.empty()) sync_folder();
+    root.publish(update_.may_replace);
+    sync_folder();
+    root.keep_interim_name(false);
+    for (FileSink& sidecar : sidecars_) sidecar.keep_interim_name(false);
+  }
+
+  void publish_interim_root() {
+    std::vector<std::string> names;
+    names.reserve(sidecars_.size());
+    for (FileSink& sidecar : sidecars_) names.push_back(sidecar.interim_name());
+    FileSink root(folder_ / root_file().name, model_);
+    write(root_file(), root, names, std::nullopt);
+    sync_folder();
+    root.publish(true);
+    for (FileSink& sidecar : sidecars_) sidecar.keep_interim_name(true);
+    sync_folder();
+  }
+
+  /// Shards that are found by their names have no root to switch them. So that no mix of old and
+  /// new can open, the old first shard is removed, once all the new ones have names that outlast a
+  /// kill.
+  void close_old_set(FileSink& first) {
+    first.interim_name();
+    for (FileSink& sidecar : sidecars_) sidecar.interim_name();
+    sync_folder();
+    remove_file(first.target());
+    first.keep_interim_name(true);
+    for (FileSink& sidecar : sidecars_) sidecar.keep_interim_name(true);
+    sync_folder();
+  }
+
+  void remove_old(const std::vector<std::string>& old_files, bool is_set) const {
+    for (const std::string& old : old_files) {
+      if (std::ranges::count(update_.files, old, &NewFile::name) == 0) remove_file(folder_ / old);
+    }
+    // An old file that came back after a power cut could open in place of the new ones.
+    if (is_set && !old_files.empty()) sync_folder();
+    // Beside a single file there may be a set of the same name, which is another model.
+    if (is_set || (replaces_ && update_.may_have_had_sidecars)) remove_leftovers(model_, true);
+  }
+
+  void sync_folder() const {
+    if (sync_) sync_folder_of(model_);
+  }
+
+  const std::filesystem::path& folder_;
+  std::filesystem::path model_;
+  const Update& update_;
+  io::Job& job_;
+  bool replaces_;
+  bool sync_;
+  std::deque<FileSink> sidecars_;
+};
+
+}  // namespace
+
+std::vector<std::uint64_t> publish(const std::filesystem::path& folder, const Update& update,
+                                   io::Job& job) {
+  return Publication(folder, update, job).run();
+}
+
+}  // namespace tenfold::stores

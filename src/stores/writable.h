@@ -1,0 +1,75 @@
+/// Saving into a store. A model may be several files, and they appear together or not at all.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/job.h"
+#include "io/sink.h"
+#include "stores/local/file_sink.h"
+#include "stores/store.h"
+
+namespace tenfold::stores {
+
+struct NewFile {
+  std::string name;
+  /// Unknown if it depends on compression. `work` is then an estimate.
+  std::optional<std::uint64_t> size;
+  /// The bytes that `write` will stream.
+  std::uint64_t work;
+  /// The root is told what the other files are called, and may be written again under other names.
+  std::function<void(io::Sink&, io::Job&, std::span<const std::string> others)> write;
+};
+
+/// One model's files, to take the place of whatever model has its name.
+struct Update {
+  /// The name of the model as one file.
+  std::string model;
+  /// The last is the root, which readers open first. Empty until the save has been planned.
+  std::vector<NewFile> files{};
+  /// Whether the root lists the other files. If not, readers find them by their names.
+  bool root_lists_others = true;
+  /// Whether the target is a folder or a set of files, even if one file turns out to be enough.
+  bool is_set = false;
+  /// For a set, the other names that an older model there could open by.
+  std::vector<std::string> other_roots{};
+  /// Looks for the files of the model that is there now. The one that it opens by is first.
+  std::function<std::vector<std::string>()> old_files{};
+  /// Whether the older model may have had files beside its root, though the target is no set.
+  bool may_have_had_sidecars = false;
+
+  bool may_replace = false;
+  /// Whether the new model is the old one and more, so that no old file goes.
+  bool appends = false;
+  /// Whether the new model refers to another's file in the store.
+  bool has_base = false;
+  /// Whether the files must be on the disk when `commit` returns.
+  bool is_durable = false;
+};
+
+class WritableStore : public Store {
+ public:
+  /// Throws if the update would be refused, as when a file is in its way. It changes nothing.
+  virtual void check(const Update& update) const = 0;
+  /// Creates every file out of sight, makes them appear with the root last, and removes what is
+  /// left of the old model. Returns their sizes.
+  virtual std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const = 0;
+
+  /// A nameless local file, for values that wait for the update.
+  virtual std::unique_ptr<FileSink> scratch_file(const Update& update) const = 0;
+
+  /// These two are for looking around a target. A store says false where asking would cost a
+  /// request.
+  virtual bool is_known_to_hold(const std::string& /*name*/) const { return false; }
+  /// Whether `source` is bytes of the file with this name.
+  virtual bool is_stored_in(const ByteSource& /*source*/, const std::string& /*name*/) const {
+    return false;
+  }
+};
+
+}  // namespace tenfold::stores

@@ -153,12 +153,16 @@ struct Objection {
   std::optional<Remedy> remedy{};
 };
 
+/// How a format splits a model into files.
 enum class Sharding : std::uint8_t {
   none,
-  index_json,  ///< Each shard is an ordinary file, and an index lists them.
-  own,         ///< The format's plan has the shards as sidecars.
-  numbered,    ///< The same, but there is no root: the first shard leads to the others by their
-               ///< names.
+  /// Each shard is an ordinary file, and an index.json lists them.
+  index_json,
+  /// The format's own root file lists the shards, which are its plan's sidecars.
+  own,
+  /// There is no root. The first shard stands for the model, and the others are found by their
+  /// names.
+  numbered,
 };
 
 /// One row of the table in table.cpp.
@@ -180,10 +184,11 @@ struct Format {
   bool holds_ties = false;
   /// Whether it nests tensors in a tree itself, and so needs no metadata for that.
   bool holds_tree = false;
+  /// Whether it always has checksums of its own, and so needs none in its metadata.
   bool has_checksums = false;
-  /// Whether its readers look at the types of metadata, so that "7" from a command line is a
-  /// number.
+  /// Whether its readers look at the types of metadata. A new key set to "7" is then a number.
   bool needs_typed_metadata = false;
+  /// What else it has a place for: the file's metadata, a tensor's attributes, and nested tensors.
   bool holds_metadata = false;
   bool holds_attributes = false;
   bool holds_nested = false;

@@ -15,7 +15,7 @@ std::span<const Format> readers();
 /// The formats that have an id, which is all but the indexes.
 std::span<const Format> all();
 
-/// Throws if there is none.
+/// The format with this id, in any case. Throws if there is none.
 const Format& by_id(std::string_view id);
 
 /// Null if no format uses the path's extension.

@@ -33,8 +33,10 @@ class File final : public ByteSource {
   std::uint64_t size() const override { return static_cast<std::uint64_t>(status_.st_size); }
   std::optional<Buffer> view() const override;
   std::string name() const override { return name_.native(); }
-  /// A test of whether its path still leads to it as it was, which does not keep it open.
+  /// Returns a function that says whether the path still leads to this file, unmodified. That
+  /// function does not keep the file open.
   std::function<bool()> is_unchanged() const;
+  /// Its path as it was when it was opened, whatever the working folder is now.
   const std::filesystem::path& absolute_path() const { return absolute_; }
 
   /// A new copy-on-write mapping of a range that is not empty; nothing if it cannot be mapped.
@@ -52,6 +54,7 @@ class File final : public ByteSource {
     ~DirectReads();
   };
 
+  /// Starts reading the range into the page cache.
   void prefetch(std::uint64_t offset, std::uint64_t size) const;
   /// Drops the pages that lie wholly in the range. Private mappings are left alone.
   void evict(std::uint64_t offset, std::uint64_t size) const;

@@ -1,3 +1,6 @@
+// A job's threads all run the same body, which takes work from a queue of its own. Each thread
+// knows its job through a thread-local pointer. That is how code deep inside a source can notice a
+// cancellation, or ask for more threads, without the job being passed down to it.
 #include "io/job.h"
 
 #include <sched.h>
@@ -59,7 +62,7 @@ class Job::WorkerGroup {
   WorkerGroup(Job& job, const std::function<void()>& body, std::size_t most)
       : job_(job), body_(body), most_(most) {}
 
-  /// Any of its threads may call these three.
+  /// Starts helpers until there are this many threads in all. Any thread may call it.
   void grow_to(std::size_t threads) {
     const std::scoped_lock lock(mutex_);
     try {
@@ -69,6 +72,7 @@ class Job::WorkerGroup {
       most_ = 1;  // The system has no more threads; those we have do the work.
     }
   }
+  /// The same, but never past what the body can keep busy.
   void grow_within_reason(std::size_t threads) { grow_to(std::min<std::size_t>(most_, threads)); }
 
   std::size_t size() {
@@ -76,6 +80,7 @@ class Job::WorkerGroup {
     return helpers_.size() + 1;
   }
 
+  /// Runs the body on the calling thread, and then waits for the helpers.
   void work_until_done() {
     attempt(body_);
     attempt([&] {

@@ -19,6 +19,8 @@ namespace tenfold::io {
 /// `run`, so a forked child inherits nothing that it could wait for.
 class Job {
  public:
+  /// `execution` outlives the job. `total_bytes` sets the number of threads and the end of
+  /// progress.
   Job(const Execution& execution, std::uint64_t total_bytes);
 
   /// How many threads are worth starting for this much work.
@@ -59,6 +61,7 @@ class Job {
   /// to hide the round trips, unless a count was given. So no operation needs to know where its
   /// bytes come from.
   static void wait_for_network();
+  /// Whether any source has called that for this job.
   bool waits_for_network() const { return waits_for_network_; }
   static constexpr unsigned network_threads = 16;
 
@@ -79,8 +82,9 @@ class Job {
   std::atomic<std::uint64_t> done_ = 0;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> waits_for_network_ = false;
-  /// The job that this one is a part of; and this one's threads, during `run`.
+  /// The job that this one is a part of, if any.
   Job* parent_ = nullptr;
+  /// Its threads, during `run`.
   WorkerGroup* workers_ = nullptr;
   std::mutex mutex_;
   std::vector<std::string> warnings_;

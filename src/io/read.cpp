@@ -1,3 +1,6 @@
+// `read_all` fills memory that the caller has already. The inputs are cut into segments of a few
+// MiB, small ones are grouped, and threads take these tasks in any order. Whichever thread finishes
+// an input checks its checksum.
 #include "io/read.h"
 
 #include <algorithm>
@@ -26,7 +29,9 @@ struct Segment {
   std::uint64_t end;
 };
 
-/// Reads that take turns wait a little, which pays only where the input is large.
+/// Whether one thread should read all of a source. A sequential source that allows overlapping
+/// reads can be shared, but its threads then wait for each other a little, which pays only if it is
+/// large.
 bool is_read_whole(const ByteSource& source) {
   const auto access = source.access();
   return access.sequential && (!access.overlaps || source.size() < 32 << 20);

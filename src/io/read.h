@@ -22,19 +22,22 @@ struct Input {
   SourcePtr source;
   std::optional<std::string_view> tensor{};
 
+  // These are the source's own functions, with the tensor named in any error. Each may be what
+  // opens a file whose opening was put off.
   void read(std::uint64_t offset, std::span<std::byte> out) const;
   void check() const;
-  /// These two may be what opens a file.
   ByteSource::Identity identity() const;
   std::optional<Buffer> in_memory() const;
 };
 
-/// For each input, the position of the first that is the same bytes of the same storage.
+/// For each input, the position of the first that is the same stored bytes, tied or not. It reads
+/// no data.
 std::vector<std::size_t> first_of_same_storage(std::span<const Input> inputs);
 
-/// Reads both as far as they agree. Checksums are not checked.
+/// Whether the bytes are equal. It reads up to the first difference. Checksums are not checked.
 bool same_bytes(const Input& a, const Input& b);
 
+/// The usual size of one read.
 constexpr std::uint64_t base_chunk_size = 1 << 20;
 
 /// How much of `source` to read at once: a multiple of `base_chunk_size`, at most 16 MiB.

@@ -15,10 +15,11 @@ class Scanner {
   Scanner(const ByteSource& source, std::uint64_t offset, std::uint64_t limit)
       : source_(source), size_(source.size()), position_(offset), limit_(limit) {}
 
+  /// The offset of the next byte, and how many the source has from there on.
   std::uint64_t position() const { return position_; }
   std::uint64_t left() const { return size_ - position_; }
 
-  /// The bytes are valid until the next call.
+  /// The next bytes. They are valid until the next call.
   std::span<const std::byte> take(std::uint64_t size) {
     if (size > ahead_.size()) refill(size);
     const auto taken = ahead_.first(size);
@@ -27,6 +28,7 @@ class Scanner {
     return taken;
   }
 
+  /// The next bytes as a little-endian number.
   template <class T>
   T read() {
     T value{};
@@ -34,6 +36,7 @@ class Scanner {
     return value;
   }
 
+  /// Moves on without reading.
   void skip(std::uint64_t size) {
     if (size > ahead_.size()) require(size);
     ahead_ = ahead_.subspan(size < ahead_.size() ? size : ahead_.size());

@@ -22,8 +22,10 @@ class Sink {
   Sink& operator=(const Sink&) = delete;
   virtual ~Sink() = default;
 
+  /// The bytes written so far.
   std::uint64_t position() const { return stored_ + pending_.size(); }
 
+  /// Appends the bytes.
   void write(std::span<const std::byte> bytes);
   void write(std::string_view bytes);
   /// Streams the inputs in, one after another.
@@ -34,14 +36,17 @@ class Sink {
   void end_at(std::uint64_t size);
   /// Writes bytes that `patch` will replace by as many others. There is one draft at a time.
   void write_draft(std::string_view bytes);
+  /// Replaces the draft.
   void patch(std::string_view bytes);
+  /// Stores the small writes that were gathered.
   void flush();
 
   /// A hint that the file will have this size.
   virtual void reserve(std::uint64_t size) = 0;
 
  protected:
-  /// Any gap before `offset` reads as zeros.
+  /// Puts the bytes in the file. Offsets rise, but for a patch. Any gap before `offset` reads as
+  /// zeros.
   virtual void store(std::uint64_t offset, std::span<const std::byte> bytes) = 0;
   /// Whether `store` will be given some of this range again.
   bool has_draft_in(std::uint64_t offset, std::uint64_t size) const {
@@ -55,9 +60,11 @@ class Sink {
   std::string pending_;
 };
 
+/// A file that is built in memory.
 class MemorySink final : public Sink {
  public:
   void reserve(std::uint64_t size) override { bytes_.reserve(size); }
+  /// Ends writing, and gives the bytes.
   Buffer take();
 
  private:

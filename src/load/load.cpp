@@ -1,3 +1,6 @@
+// Loading decides for each tensor whether its stored bytes can serve as they are. Those are mapped,
+// and all the others are then copied together, in parallel. A tied tensor gets the array of its
+// first name.
 #include <tenfold/load.h>
 
 #include <algorithm>

@@ -14,6 +14,7 @@ class Payload {
  public:
   /// A checksum that no single tensor's source has, such as that of a whole file.
   struct Check {
+    /// Gives the bytes, as a source whose `check` compares that checksum.
     std::function<SourcePtr()> open;
     /// The tensors that its checksum covers.
     std::vector<std::string> tensors{};
@@ -34,18 +35,22 @@ class Payload {
   /// Whether the file had checksums in its metadata. A rewrite then gets fresh ones.
   bool had_checksums = false;
   std::vector<Check> checks;
-  /// The paths, such as "a/b", of groups that the tensors' names may not imply, and of those that
-  /// have attributes. Their attributes are the metadata whose keys start with a path and a slash.
+  /// The paths of HDF5's groups, such as "a/b", that are empty or have attributes. Other groups
+  /// follow from the tensors' names. A group's attribute is the metadata whose key is its path, a
+  /// slash and the attribute's name.
   std::vector<std::string> groups;
-  /// The file that it came from, and the files beside it that hold its data.
+  /// The file that it came from.
   SourcePtr source;
+  /// Each opens one of the files beside that one which hold its data.
   std::vector<std::function<SourcePtr()>> siblings;
 
-  /// Gives the archive a payload that is safe to edit, and in which `payload_as` finds the old one.
+  /// Payloads are shared between copies of an archive, so this gives the archive a copy to change.
+  /// The copy has only these fields. `payload_as` still finds the format's own payload behind it.
   static Payload& edit(Archive& archive);
   /// Takes on the checksums and groups of an archive whose tensors have joined this one's.
   void absorb(const Archive& other);
 
+  /// The payload as its format made it, before any `edit`.
   const Payload& original() const { return original_ ? *original_ : *this; }
 
  private:

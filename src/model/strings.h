@@ -21,7 +21,7 @@ class StringSource : public io::Adapter {
   std::uint64_t count() const { return count_; }
   bool binary() const { return binary_; }
 
-  /// The range is inside `count()`.
+  /// Decodes some elements. The range is inside `count()`.
   virtual std::vector<std::string> strings(std::uint64_t first, std::uint64_t count) const = 0;
 
   /// How many elements to ask for at once, to hold about a megabyte.

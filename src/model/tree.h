@@ -56,6 +56,7 @@ struct Node {
   /// Any null, boolean, number, string or bytes, in the kind that keeps it exactly.
   static Node of(const Value& scalar);
 
+  /// Whether it is any of the kinds of dict, or of tensor.
   bool is_dict() const { return kind >= Kind::dict && kind <= Kind::counter; }
   bool is_tensor() const { return kind >= Kind::tensor && kind <= Kind::array; }
   /// The first item's string.

@@ -22,7 +22,8 @@ struct Plan {
   SavePlan summary;
 };
 
-/// The plan of a dry run has sizes and offsets, but not the checksums that would be written.
+/// Runs the passes, and has the format lay the files out. Unless it is a dry run, it also checks
+/// the source's checksums that no single tensor has, since writing would not.
 Plan make_plan(Archive archive, const Target& target, const SaveOptions& options, bool dry_run);
 
 }  // namespace tenfold::saving

@@ -1,3 +1,6 @@
+// A writer copies each tensor's values to a nameless file, the spool, and keeps an archive of
+// tensors that point into it. The commit is an ordinary save of that archive. That costs a second
+// copy, and lets every format work, including those whose header comes first.
 #include <tenfold/writer.h>
 
 #include <array>

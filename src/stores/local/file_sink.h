@@ -26,9 +26,9 @@ class FileSink final : public io::Sink {
 
   /// Ends writing. With `sync`, the bytes are on the disk when this returns.
   void finish(bool sync);
-  /// Gives the finished file a second name, as in "model.tenfold-0123abcd.zt", and returns it. The
-  /// name goes when the sink does, unless `keep_interim_name` says that something relies on it.
+  /// Gives the finished file a second name, as in "model.tenfold-0123abcd.zt", and returns it.
   std::string interim_name();
+  /// That name goes when the sink does, unless this says that a published file refers to it.
   void keep_interim_name(bool keep) { keep_hidden_ = keep; }
   /// Moves the finished file to the target in one step.
   void publish(bool overwrite);
@@ -37,6 +37,7 @@ class FileSink final : public io::Sink {
   SourcePtr read_back();
 
   const std::filesystem::path& target() const { return target_; }
+  /// Whether it has a temporary name, as it must where files cannot be nameless.
   bool has_hidden_name() const { return !hidden_.empty(); }
 
  private:

@@ -15,6 +15,7 @@ std::filesystem::path hidden_name(const std::filesystem::path& model);
 /// The name under which `target` can be referred to meanwhile: "model.tenfold-0123abcd4567ef89.zt".
 std::filesystem::path interim_name(const std::filesystem::path& target,
                                    const std::filesystem::path& hidden);
+/// Whether `interim_name` could have made this name.
 bool is_interim_name(std::string_view name);
 
 /// Tells `remove_leftovers` that the file's writer is alive, for as long as it is open. Waits if

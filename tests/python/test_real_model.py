@@ -1,11 +1,13 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import safetensors.torch
 import torch
 import transformers
 import ztensor
-from helpers import assert_same_torch, cli, cli_json, flip_bit
+from helpers import BUILD, ROOT, assert_same_torch, cli, cli_json, flip_bit
 
 import tenfold
 
@@ -44,3 +46,11 @@ def test_a_model_that_was_resharded_and_cast_loads_with_from_pretrained(whisper)
     assert len(list(Path("half").glob("*.safetensors"))) > 2
     want = load(whisper).bfloat16().state_dict()
     assert_same_torch(load("half", dtype=torch.bfloat16).state_dict(), want)
+
+
+def test_the_command_python_and_cpp_convert_it_to_the_same_bytes(whisper):
+    cli("convert", whisper, "command.zt", "--dtype", "bf16")
+    subprocess.run([sys.executable, ROOT / "examples/convert.py", whisper, "python.zt"], check=True)
+    subprocess.run([BUILD / "examples/convert", whisper, "cpp.zt"], check=True)
+    written = [Path(f"{name}.zt").read_bytes() for name in ("command", "python", "cpp")]
+    assert written[0] == written[1] == written[2]

@@ -1,3 +1,9 @@
+// A fixed array is a header and one data block. An extensible array has an index block, which holds
+// the first few elements itself, and then data blocks in tiers of growing size. The index block
+// points straight to the data blocks of the first tiers, and to those of each later tier through a
+// secondary block. In both arrays a long data block is split into pages, each with its own
+// checksum, and a bitmap says which pages have been written. The walks skip whatever was never
+// written.
 #include "formats/hdf5/arrays.h"
 
 #include <algorithm>
@@ -20,9 +26,10 @@ std::uint64_t exponent_of(std::uint64_t power) {
   return static_cast<std::uint64_t>(std::countr_zero(power));
 }
 
-/// Which pages have been written, high bits first.
+/// A bitmap of the pages that have been written, read from the high bit of each byte down.
 struct PageMap {
   std::span<const std::byte> bits;
+  /// The bit for the first page of the current data block.
   std::uint64_t first = 0;
 
   bool has(std::uint64_t page) const {
@@ -40,12 +47,12 @@ struct ArrayBlocks {
 
   std::uint64_t prefix_size() const { return 6 + reader.widths().address; }
   std::uint64_t bytes_in(std::uint64_t count) const { return checked_mul(count, element_size); }
-  /// Zero if so few elements stand in the block itself.
+  /// The pages in a data block of `count` elements; zero if the block is too short to be paged.
   std::uint64_t pages_in(std::uint64_t count) const {
     return count > page_length ? ceil_div(count, page_length) : 0;
   }
 
-  /// The `size` bytes after a block's prefix.
+  /// Checks a block's checksum and prefix, and returns the `size` bytes after the prefix.
   Fields open(std::string_view tag, Address address, std::uint64_t size) const {
     Fields block = reader.sealed(tag, address, checked_add(prefix_size(), size), array_block);
     block.version(0, 0);
@@ -76,7 +83,8 @@ struct ArrayBlocks {
   }
 };
 
-/// Its data blocks come in tiers, which double in turn the length and the number of the blocks.
+/// Each tier holds twice the elements of the one before: an odd tier doubles the length of the data
+/// blocks, and an even tier doubles their number.
 struct ExtensibleArray : ArrayBlocks {
   std::uint64_t offset_width = 0;
   std::uint64_t shortest_block = 0;

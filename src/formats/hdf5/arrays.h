@@ -1,4 +1,4 @@
-/// The two paged arrays that index chunks by their positions.
+/// The fixed array and the extensible array, which index a dataset's chunks by position.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,9 @@ namespace tenfold::formats::hdf5 {
 /// Called for each element of the blocks and pages that have been written.
 using VisitElement = std::function<void(std::uint64_t position, Fields& element)>;
 
+/// Visits the elements of the fixed array whose header is at `header`, in order of position.
 void walk_fixed_array(Reader& reader, Address header, const VisitElement& visit);
+/// Visits the elements of the extensible array whose header is at `header`, in order of position.
 void walk_extensible_array(Reader& reader, Address header, const VisitElement& visit);
 
 }  // namespace tenfold::formats::hdf5

@@ -1,3 +1,7 @@
+// An attribute is a small named array: one message with a name, a datatype, a dataspace and the
+// data. The messages are either in the object's header or in dense storage, which is a fractal heap
+// that a B-tree indexes. The data is decoded into a flat list of items, which is then nested into
+// one level of `Value` arrays for each axis.
 #include "formats/hdf5/attribute_reader.h"
 
 #include <algorithm>
@@ -13,7 +17,7 @@
 namespace tenfold::formats::hdf5 {
 namespace {
 
-/// The numbers as values of whichever of the types is theirs; nothing if none is.
+/// Reads the numbers as the one of `Types` that matches `dtype`. Returns nullopt if none does.
 template <class... Types>
 std::optional<Value::Array> values_among(DType dtype, const ByteSource& source) {
   const Buffer bytes = io::fetch(source, 0, source.size());
@@ -51,7 +55,7 @@ std::optional<Value::Array> items_of(const Datatype& type, const Buffer& data, G
       flat.dtype(), *flat.parts()[0].source);
 }
 
-/// Takes items from `next`, and gives them an array for each axis.
+/// Builds nested arrays of `shape` from the items at `next`, and advances `next` past them.
 Value nest(std::span<const std::uint64_t> shape, Value::Array::iterator& next, DType dtype) {
   if (shape.empty()) return std::move(*next++);
   Value::Array rows;
@@ -63,12 +67,12 @@ Value nest(std::span<const std::uint64_t> shape, Value::Array::iterator& next, D
 
 std::optional<Value> to_value(Reader& reader, GlobalHeap& heap, const Datatype& type,
                               const Dataspace& space, Fields& data) {
-  // PyTables keeps empty text so, and needs it to stay text.
+  // PyTables stores an empty string with a null dataspace, and needs it to stay a string.
   if (space.is_null) return type.dtype == DType::string ? Value("") : Value();
   const Shape shape = item_shape(space, type);
   if (shape.size() > reader.file().limits.max_rank) return std::nullopt;
   const Buffer stored = data.slice(checked_mul(element_count(shape), type.item_size));
-  // Axes before an empty one take no bytes in the file, but do make arrays.
+  // Every level is counted: a shape such as [n, 0] has no bytes in the file, but makes n arrays.
   std::uint64_t values = 1;
   for (const std::uint64_t length : shape) {
     values = checked_mul(values, length);
@@ -106,7 +110,7 @@ Attribute parse_attribute(HeaderReader& reader, GlobalHeap& heap, const Message&
   return attribute;
 }
 
-/// Those in a fractal heap, where they go when they are many or large.
+/// Appends the attributes in dense storage, if the attribute info `message` points to any.
 void read_dense_attributes(HeaderReader& reader, GlobalHeap& heap, const Message& message,
                            std::vector<Attribute>& attributes) {
   Fields info = reader.open(message, "an object's attribute info");

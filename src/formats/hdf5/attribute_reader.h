@@ -14,12 +14,13 @@ namespace tenfold::formats::hdf5 {
 
 struct Attribute {
   std::string name;
-  /// Nothing if a `Value` cannot hold it.
+  /// Nullopt if the attribute's type is unsupported, or it is too large for a `Value`.
   std::optional<Value> value{};
+  /// Zero if the object does not track the order of its attributes.
   std::uint64_t creation_order = 0;
 };
 
-/// An object's attributes: in the order of their creation if it is tracked, or else by name.
+/// Returns an object's attributes, in creation order if the object tracks it and otherwise by name.
 std::vector<Attribute> read_attributes(HeaderReader& reader, GlobalHeap& heap,
                                        const ObjectHeader& header);
 

@@ -1,3 +1,9 @@
+// Both filters pack values end to end, most significant bit first, ignoring byte boundaries.
+// N-bit's parameters describe the element's type as a tree of numbers, arrays and compounds; we
+// flatten the tree into a list of bit fields, and unpack that list once for each element. A
+// scale-offset chunk starts with a bit width and a minimum, and each packed value is added to that
+// minimum. For floats the value counts steps of 10^-scale. If the dataset has a fill value, a
+// packed value of all ones stands for it.
 #include "formats/hdf5/bit_filters.h"
 
 #include <tenfold/open.h>
@@ -20,7 +26,7 @@ class BitCursor {
  public:
   explicit BitCursor(Cursor bytes) : bytes_(bytes) {}
 
-  /// At most 64.
+  /// Returns the next `count` bits, at most 64, as a number.
   std::uint64_t take(std::uint64_t count) {
     std::uint64_t value = 0;
     while (count != 0) {
@@ -44,9 +50,11 @@ class BitCursor {
 
 /// One part of an element for the n-bit filter: a number, or bytes that are stored whole.
 struct BitField {
+  /// `offset` and `size` are in bytes, and locate the field in the element.
   std::uint64_t offset;
   std::uint64_t size;
   bool big_endian;
+  /// The field uses `precision` bits, starting `bit_offset` bits above its least significant one.
   std::uint64_t precision;
   std::uint64_t bit_offset;
 };
@@ -116,7 +124,8 @@ void unpack_field(BitCursor& bits, const BitField& field, std::span<std::byte> e
   }
 }
 
-/// The arithmetic is in the element's own type, so that it rounds as HDF5's does.
+/// Returns the bits of `least + steps / 10^digits`. The arithmetic is in the element's own type, so
+/// that it rounds as HDF5's does.
 template <class Float, class Bits>
 std::uint64_t unscale(std::uint64_t steps, std::uint64_t least, int digits) {
   const Float scale = std::pow(Float{10}, static_cast<Float>(digits));

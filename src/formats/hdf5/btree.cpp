@@ -1,3 +1,8 @@
+// A version 1 node alternates keys and child addresses, and only its leaves point to the things
+// that the tree indexes. A version 2 node holds records at every depth, followed in an internal
+// node by its child pointers. It does not store its own number of records: that comes from its
+// parent's pointer, or for the root from the tree's header. Both walks use a queue rather than
+// recursion, and reject a tree that reaches a node twice.
 #include "formats/hdf5/btree.h"
 
 #include <optional>
@@ -10,7 +15,8 @@ namespace {
 
 constexpr std::string_view btree_node = "a B-tree node";
 
-/// The nodes that are still to be read. One that comes twice would make a loop or a blow-up.
+/// The queue of nodes still to be read. It rejects a node that is pushed twice, which could make
+/// the walk endless or exponentially long.
 template <class Node>
 class Frontier {
  public:

@@ -9,9 +9,11 @@
 
 namespace tenfold::formats::hdf5 {
 
+/// What a version 1 tree indexes: the links of a group, or the chunks of a dataset.
 enum class NodeType : std::uint8_t { group, chunk };
 
-/// Visits each child of the leaves of a version 1 tree in order, with the key before it.
+/// Visits, in order, each address that the leaves of a version 1 tree point to, with the key that
+/// precedes it. A key has `key_size` bytes.
 void walk_btree1(Reader& reader, Address root, NodeType type, std::uint64_t key_size,
                  const std::function<void(Fields& key, Address child)>& visit);
 
@@ -19,26 +21,31 @@ void walk_btree1(Reader& reader, Address root, NodeType type, std::uint64_t key_
 void walk_btree2(Reader& reader, Address header, RecordType type,
                  const std::function<void(Fields& record)>& visit);
 
-/// What fits in the nodes of a version 2 tree, which decides how wide their counts are.
+/// How many records fit at each depth of a version 2 tree. The widths of the counts in its child
+/// pointers follow from that, and are not stored in the file.
 class Btree2Geometry {
  public:
-  /// A node's signature, version and type.
+  /// The bytes of a node's signature, version and type.
   static constexpr std::uint64_t prefix_size = 6;
 
+  /// Starts at depth 0. Rejects a node size that cannot hold one record.
   Btree2Geometry(std::uint64_t node_size, std::uint64_t record_size, Widths widths);
 
   /// The depth of the root; leaves are at 0.
   std::uint64_t depth() const { return capacities_.size() - 1; }
+  /// Adds a level above the root.
   void deepen();
 
-  /// The most records in and under a node.
+  /// The most records that a node at `depth` and its descendants can hold.
   std::uint64_t capacity(std::uint64_t depth) const { return capacities_[depth]; }
-  /// A pointer in a node at `depth` has an address, a count of the child's own records, and a
-  /// total of those in and under it.
+  /// The bytes in a child pointer's count of the child's own records.
   std::uint64_t count_width() const { return width_for(capacity(0)); }
+  /// The bytes in a child pointer's count of the records in the child's whole subtree. `depth` is
+  /// the parent's; a pointer to a leaf has no such count.
   std::uint64_t total_width(std::uint64_t depth) const {
     return depth > 1 ? width_for(capacity(depth - 1)) : 0;
   }
+  /// The bytes in a child pointer of a node at `depth`: an address and the two counts.
   std::uint64_t pointer_size(std::uint64_t depth) const {
     return depth == 0 ? 0 : address_width_ + count_width() + total_width(depth);
   }

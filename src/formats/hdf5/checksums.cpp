@@ -51,7 +51,7 @@ std::uint32_t lookup3(std::span<const std::byte> bytes) {
 }
 
 std::uint32_t fletcher32(std::span<const std::byte> bytes) {
-  // The sums are in ones' complement, so only nothing but zeros adds up to zero.
+  // Ones' complement arithmetic: a nonzero multiple of 0xffff reduces to 0xffff, not to zero.
   const auto reduce = [](std::uint64_t sum) { return sum == 0 ? 0 : (sum - 1) % 0xffff + 1; };
   constexpr std::size_t longest_run = 1 << 20;  // Its sums fit in 64 bits.
   std::uint64_t low = 0;

@@ -6,7 +6,7 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Bob Jenkins's hash, which checks metadata and orders names.
+/// Bob Jenkins's lookup3 hash, which HDF5 uses to checksum metadata and to index names.
 std::uint32_t lookup3(std::span<const std::byte> bytes);
 
 /// Fletcher's checksum of big-endian 16-bit words, which checks chunks.

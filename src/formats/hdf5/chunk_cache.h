@@ -12,29 +12,35 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// The decoded chunks of one file that readers have used only a part of. A chunk goes once as many
-/// bytes were used as it has, so a pass through a dataset leaves nothing behind.
+/// Keeps the decoded chunks of one file that have been only partly read. A chunk is dropped once
+/// reads have taken as many bytes from it as it has in its dataset, so one pass through a dataset
+/// leaves nothing behind. When the cache is full, the least recently used go first. Thread-safe.
 class ChunkCache {
  public:
-  /// A number from `new_owner`, and the chunk's own.
+  /// The dataset's number from `new_owner`, and the chunk's number in that dataset.
   using Key = std::pair<std::uint64_t, std::uint64_t>;
 
-  /// About what an entry takes besides its chunk.
+  /// Roughly the bytes of memory that an entry takes besides its chunk.
   static constexpr std::uint64_t overhead = 256;
 
+  /// One read of part of a chunk.
   struct Use {
     Key key;
-    /// The bytes that the entry takes, that lie in the dataset, and that are wanted now.
+    /// The bytes that the entry counts against `capacity`: the decoded chunk plus `overhead`.
     std::uint64_t size;
+    /// The bytes of the chunk that lie inside the dataset; an edge chunk has others beyond it.
     std::uint64_t useful;
+    /// The bytes that this read takes from the chunk.
     std::uint64_t wanted;
-    /// What the cache may hold. It keeps the latest chunk whatever its size.
+    /// The most bytes that the cache may hold. It keeps the latest chunk whatever its size.
     std::uint64_t capacity;
   };
 
+  /// Returns a new number, which sets one dataset's keys apart from the others'.
   std::uint64_t new_owner();
 
-  /// Of several threads that want one chunk, one decodes it and the others wait.
+  /// Returns the whole chunk, calling `decode` if it is not cached. Of several threads that want
+  /// one chunk, one decodes it and the others wait.
   Buffer get(const Use& use, const std::function<Buffer()>& decode);
 
  private:
@@ -45,6 +51,7 @@ class ChunkCache {
   struct Entry {
     Key key;
     std::uint64_t size;
+    /// The useful bytes that no read has taken yet.
     std::uint64_t unused;
     std::shared_ptr<Slot> slot;
   };

@@ -1,3 +1,9 @@
+// Chunks form a grid over the dataset, and an index says where in the file each one is. Its six
+// kinds differ in how they give a chunk's place in the grid. The two B-trees store coordinates with
+// each entry. The fixed and extensible arrays give only a flat position, counted in the grid of the
+// dataset's maximum shape. The implicit kind stores the chunks end to end in that same order, and
+// the single kind has just one chunk. Every kind is read in full into one list, sorted by row-major
+// position in the grid of the current shape.
 #include "formats/hdf5/chunk_index.h"
 
 #include <algorithm>
@@ -56,7 +62,8 @@ class ChunkList {
   }
 
  private:
-  /// A flat index has room for the largest shape, and an unlimited axis varies slowest.
+  /// Works out how flat positions map to the grid: they count the chunks of the maximum shape in
+  /// row-major order, except that an unlimited axis varies slowest.
   void choose_order() {
     const Shape& maximum = chunking_.space.maximum;
     largest_grid_ = chunking_.grid(maximum);
@@ -65,6 +72,7 @@ class ChunkList {
     std::ranges::stable_partition(order_, [&](auto axis) { return maximum[axis] == undefined; });
   }
 
+  /// Sets `place_` from a flat position.
   void move_to(std::uint64_t position) {
     for (std::size_t i = order_.size(); i-- > 1;) {
       place_[order_[i]] = position % largest_grid_[order_[i]];
@@ -73,7 +81,8 @@ class ChunkList {
     place_[order_[0]] = position;
   }
 
-  /// An entry that `trailing` other bytes follow. The stored size takes what room is left.
+  /// Parses an entry that is followed by `trailing` other bytes. The width of a filtered chunk's
+  /// size field is whatever the other fields leave over.
   Chunk parse_entry(Fields& entry, std::uint64_t trailing) const {
     Chunk chunk{entry.address(), chunking_.chunk_size};
     if (chunking_.pipeline.empty()) return chunk;
@@ -114,7 +123,7 @@ class ChunkList {
     }
   }
 
-  /// Adds the chunk at the present place.
+  /// Adds the chunk at `place_`, unless it was never written or lies outside the current shape.
   void add(Chunk chunk) {
     if (chunk.address == undefined) return;
     for (std::size_t axis = 0; axis < place_.size(); ++axis) {
@@ -139,6 +148,7 @@ class ChunkList {
   /// A chunk's position on each axis of the grid.
   Shape place_;
   Shape largest_grid_;
+  /// The axes of a flat position, from the slowest to the fastest.
   std::vector<std::size_t> order_;
   std::vector<Chunk> chunks_;
 };
@@ -146,7 +156,7 @@ class ChunkList {
 void parse_index_type(Fields& layout, bool is_single_filtered, Chunking& chunking) {
   using enum Chunking::Index;
   chunking.index = layout.read<Chunking::Index>();
-  // An index's header repeats its parameters.
+  // The parameters of an array or B-tree are skipped, since its own header repeats them.
   switch (chunking.index) {
     case single:
       if (!is_single_filtered) break;

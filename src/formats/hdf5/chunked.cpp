@@ -1,3 +1,9 @@
+// A chunked dataset is cut into a grid of equal boxes, the chunks, each stored and filtered on its
+// own; those at the far edges may reach past the dataset. Callers ask for ranges of row-major
+// bytes, and a range usually crosses many chunks. So a read splits its range into a few boxes,
+// finds the chunks that each box overlaps, and copies each overlap out with a strided gather. A
+// "position" is a coordinate in the dataset, and a "place" is one in the grid of chunks. A filtered
+// chunk can only be decoded whole, so one that is partly read is cached for later reads.
 #include "formats/hdf5/chunked.h"
 
 #include <algorithm>
@@ -36,7 +42,8 @@ class Repeated final : public ByteSource {
   std::uint64_t size_;
 };
 
-/// Steps through the places from `first` to `last` in row-major order. False after the last.
+/// Moves `place` to the next one, in row-major order, of the box from `first` to `last` inclusive.
+/// Returns false if it was at the last.
 bool advance(Shape& place, const Shape& first, const Shape& last) {
   for (std::size_t axis = place.size(); axis-- > 0;) {
     if (place[axis]++ != last[axis]) return true;
@@ -45,7 +52,8 @@ bool advance(Shape& place, const Shape& first, const Shape& last) {
   return false;
 }
 
-/// The last axis is counted in bytes here, so that any range of bytes is a few boxes.
+/// The last axis is counted in bytes rather than elements, so that a read may start or end inside
+/// an element.
 class Chunked final : public ByteSource {
  public:
   Chunked(std::shared_ptr<const File> file, std::shared_ptr<ChunkCache> cache, Chunking chunking,
@@ -76,7 +84,8 @@ class Chunked final : public ByteSource {
   bool has_checksum() const override { return chunking_.pipeline.has_checksum(); }
 
   Access access() const override {
-    // Threads that shared a longer band would only take turns at its chunks.
+    // Threads that read parts of one long band would all need the same chunks, and would only wait
+    // for each other to decode them.
     constexpr std::uint64_t longest_shared_band = 16 << 20;
     const bool is_filtered = !chunking_.pipeline.empty();
     return {.sequential = is_filtered && band_size_ > longest_shared_band,
@@ -93,6 +102,7 @@ class Chunked final : public ByteSource {
   }
 
  private:
+  /// One axis of the dataset and of a chunk. The strides are in bytes.
   struct Axis {
     std::uint64_t length;
     std::uint64_t chunk_length;
@@ -100,13 +110,17 @@ class Chunked final : public ByteSource {
     std::uint64_t chunk_stride;
   };
 
-  /// Where one chunk and a box meet.
+  /// The part of a box that lies in one chunk.
   struct Overlap {
+    /// The chunk's `Chunk::number`.
     std::uint64_t number = 0;
+    /// The offset of the overlap's first byte in the decoded chunk.
     std::uint64_t in_chunk = 0;
+    /// The offset of the same byte in the dataset.
     std::uint64_t in_dataset = 0;
-    /// From its first byte in the chunk to its last.
+    /// The bytes of the chunk from the overlap's first to its last, gaps included.
     std::uint64_t reach = 1;
+    /// The bytes in the overlap itself.
     std::uint64_t size = 1;
     /// The bytes of the whole chunk that lie in the dataset.
     std::uint64_t useful = 1;
@@ -156,7 +170,8 @@ class Chunked final : public ByteSource {
     }
   }
 
-  /// The box from `first` to `last` is the bytes from `offset`.
+  /// Fills `out` with the box from position `first` to `last` inclusive, which must be the
+  /// contiguous range of the dataset that starts at `offset`.
   void read_box(const Shape& first, const Shape& last, std::uint64_t offset,
                 std::span<std::byte> out) const {
     const auto place_of = [&](Shape position) {
@@ -201,8 +216,9 @@ class Chunked final : public ByteSource {
     return overlap;
   }
 
-  /// The chunk from the overlap's first byte to its last. `cached` counts what one box puts in the
-  /// cache: past its capacity, the box's later chunks would push out its first before their reuse.
+  /// Returns the decoded chunk from the overlap's first byte to its last. `cached` counts the bytes
+  /// that the current box has put in the cache. Once those fill it, the box's other chunks bypass
+  /// the cache, or they would evict the first ones before the next read could use them.
   Buffer bytes_in(const Chunk& chunk, const Overlap& overlap, std::uint64_t& cached) const {
     if (chunking_.pipeline.empty())
       return io::fetch(*file_->source, chunk.address + overlap.in_chunk, overlap.reach);
@@ -223,12 +239,13 @@ class Chunked final : public ByteSource {
   SourcePtr fill_;
   std::vector<Axis> axes_;
   std::uint64_t chunk_count_ = 1;
-  /// A band is the shortest run of the dataset that is made of whole chunks.
+  /// The bytes in a band: the shortest contiguous range of the dataset that is made of whole
+  /// chunks. In a matrix, that is typically one row of chunks.
   std::uint64_t band_size_ = 1;
 
   mutable std::mutex mutex_;
   mutable std::optional<std::vector<Chunk>> chunks_;
-  /// For each chunk, whether its checksum has been found right.
+  /// For each chunk, whether it has been decoded without error, so that `check` can skip it.
   mutable std::vector<std::atomic<bool>> decoded_;
 };
 

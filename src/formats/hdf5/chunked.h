@@ -10,11 +10,12 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// `size` bytes of one element over and over, or of zeros if `element` is empty.
+/// Returns a source of `size` bytes that repeats `element`, or is all zeros if `element` is empty.
 SourcePtr repeated(Buffer element, std::uint64_t size);
 
-/// The elements of a chunked dataset that has some, in row-major order. The index is read on first
-/// use. `fill` is the dataset as it was before anything was written.
+/// Returns the elements of a non-empty chunked dataset, in row-major order. The index is read on
+/// first use. `fill` has the size of the whole dataset, and supplies the bytes of chunks that were
+/// never written.
 SourcePtr chunked(std::shared_ptr<const File> file, std::shared_ptr<ChunkCache> cache,
                   Chunking chunking, SourcePtr fill);
 

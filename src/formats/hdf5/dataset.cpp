@@ -1,3 +1,7 @@
+// A dataset's header gives its shape (the dataspace), its type (the datatype) and its layout. The
+// layout says where the elements are: in the header itself (compact), in one range of the file
+// (contiguous), or in chunks. Each layout becomes a source of the stored bytes in row-major order,
+// in which anything that was never written reads as the fill value.
 #include "formats/hdf5/dataset.h"
 
 #include <algorithm>
@@ -12,7 +16,8 @@
 namespace tenfold::formats::hdf5 {
 namespace {
 
-/// Keras's note of the type becomes the type, so that it does not outlive a cast.
+/// Keras stores bfloat16 as an opaque type, and names it in an attribute. This sets the dtype and
+/// removes the attribute, which would be wrong after a cast.
 void recognise_bfloat16(Datatype& type, Attributes& attributes) {
   if (type.type_class != TypeClass::opaque || type.item_size != 2) return;
   const Value* note = attributes.find(keras_dtype_key);
@@ -46,7 +51,7 @@ bool is_virtual(HeaderReader& reader, const ObjectHeader& header) {
 struct DatasetReader::Elements {
   const Dataspace& space;
   std::uint64_t element_size;
-  /// Of them all.
+  /// The bytes in all the elements together.
   std::uint64_t size;
 };
 
@@ -67,7 +72,8 @@ Tensor DatasetReader::read(const ObjectHeader& header, Attributes attributes) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported) throw;
     if (size == 0) type = {.name = "unknown"};
-    // Without a type it has no size, but still needs a byte to fail on.
+    // Without a type the size is unknown, but the source needs at least one byte for a read to
+    // fail.
     source = unreadable(std::max<std::uint64_t>(size, 1), error.message());
   }
   recognise_bfloat16(type, attributes);

@@ -9,8 +9,8 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Describes the datasets of one file. One that Tenfold cannot interpret is still a tensor, which
-/// fails when it is read.
+/// Turns the datasets of one file into tensors. A dataset whose type or storage is unsupported
+/// still becomes a tensor, which throws when its data is read.
 class DatasetReader {
  public:
   DatasetReader(std::shared_ptr<const File> file, HeaderReader& reader)
@@ -20,6 +20,8 @@ class DatasetReader {
     return header.find(MessageType::layout) != nullptr;
   }
 
+  /// Returns the dataset's tensor, with `attributes` attached. An enum type adds the attributes
+  /// `enum_names` and `enum_values`.
   Tensor read(const ObjectHeader& header, Attributes attributes);
 
  private:

@@ -1,3 +1,8 @@
+// A datatype message is a tree. Each type starts with eight bytes (class, version, flag bits and
+// size), followed by properties that depend on its class; compounds, enums, arrays, complex and
+// variable-length types contain further types there. HDF5 describes a number by its bit layout
+// rather than by a name, so the parser looks for the dtype with the same layout. It also recognises
+// how h5py stores bools and complex numbers. Any type that matches no dtype is opaque.
 #include "formats/hdf5/datatype.h"
 
 #include <fmt/format.h>
@@ -22,6 +27,7 @@ struct TypeHead {
   std::uint64_t bits;
   std::uint64_t size;
 
+  /// Returns `count` of the class's flag bits, starting at bit `first`.
   std::uint64_t field(unsigned first, unsigned count = 1) const {
     return bits >> first & ((std::uint64_t{1} << count) - 1);
   }
@@ -55,7 +61,8 @@ class TypeParser {
     if (type.dtype != DType::opaque || !type.self_contained) return type;
     type.message = as_text(std::span(item_start_, fields_.rest().data()));
     if (has_complex_) return type;
-    // Versions 4 and 5 add only classes, yet older libraries refuse them.
+    // Lower versions 4 and 5 to 3. They differ only in the classes they allow, yet older libraries
+    // refuse them.
     for (const std::byte* head : new_heads_) {
       if (head < item_start_) continue;
       char& first = type.message[static_cast<std::size_t>(head - item_start_)];
@@ -146,7 +153,8 @@ class TypeParser {
                           precision == 8 * head.size && head.field(8, 8) == precision - 1 &&
                           mantissa_at == 0 && exponent_at == mantissa_bits;
     const DType dtype = find_dtype(Category::floating, head.size, [&](const DTypeInfo& row) {
-      // HDF5 cannot say which patterns are not numbers, but means the usual E4M3 by those fields.
+      // HDF5 cannot say which bit patterns are NaN or infinite. We assume IEEE's rules, except that
+      // the fields of E4M3 are taken to mean float8_e4m3fn.
       return is_usual && row.format.exponent_bits == exponent_bits &&
              row.format.mantissa_bits == mantissa_bits && row.format.bias == bias &&
              (row.format.specials == Specials::ieee || row.dtype == DType::float8_e4m3fn);
@@ -239,8 +247,9 @@ class TypeParser {
 
   Fields fields_;
   const Limits& limits_;
-  /// The outermost type that is not an array.
+  /// Where the item's type starts in the message: the outermost type that is not an array.
   const std::byte* item_start_ = nullptr;
+  /// Where each type of version 4 or 5 starts in the message.
   std::vector<const std::byte*> new_heads_;
   bool has_complex_ = false;
 };
@@ -263,7 +272,8 @@ std::optional<std::string> message_of(const OpaqueType& type) {
   std::vector<std::uint8_t> bytes;
   for (std::size_t at = marker + message_marker.size(); at + 2 <= type.name.size(); at += 2)
     std::from_chars(&type.name[at], &type.name[at + 2], bytes.emplace_back(), 16);
-  // The name may have come through another format, so it counts only if it is what we would make.
+  // The name may come from an untrusted file of another format, so it is accepted only if parsing
+  // its message gives back the very same type.
   try {
     Datatype parsed = parse_datatype({Buffer(std::move(bytes)), {}, "a datatype"}, {});
     if (!parsed.message.empty() && to_opaque_type(parsed) == type) return std::move(parsed.message);

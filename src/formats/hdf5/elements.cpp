@@ -39,7 +39,9 @@ class PaddedIntegers final : public io::Transform {
   }
 
   std::uint64_t item_size_;
+  /// The bits of a 64-bit word that are not part of the value.
   std::uint64_t unused_;
+  /// How many of those lie above the value as it is stored.
   std::uint64_t above_;
   bool is_signed_;
 };
@@ -51,17 +53,19 @@ class StoredStrings final : public StringSource {
         file_(std::move(file)),
         type_(type) {}
 
-  /// A chunk's checksum does not cover the heap that it refers to.
+  /// False for variable-length strings: a chunk's checksum covers only their references.
   bool has_checksum() const override { return type_.self_contained && Adapter::has_checksum(); }
 
-  /// A reference does not say how much memory its string takes, but the file's size bounds that.
+  /// Aims at batches of at most 16 MiB. The strings' lengths are not known before they are read, so
+  /// their mean is estimated from the file's size.
   std::uint64_t batch_size() const override {
     const std::uint64_t longest_mean = file_->source->size() / std::max<std::uint64_t>(count(), 1);
     return std::min(StringSource::batch_size(), 1 + (16 << 20) / (longest_mean + 1));
   }
 
   std::vector<std::string> strings(std::uint64_t first, std::uint64_t count) const override {
-    // Strings are data, so there may be a file's worth: once as read, and once as copied out.
+    // Strings are data and may fill the file, so the limit on metadata is too low. Each byte is
+    // charged twice: when its collection is read, and when it is copied out.
     Reader reader(*file_, std::max(file_->limits.max_header_bytes, 2 * file_->source->size()));
     return in_file(name(), [&] {
       return GlobalHeap(reader).strings(

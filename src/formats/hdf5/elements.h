@@ -1,4 +1,4 @@
-/// From elements as they are stored to values.
+/// Adapts a dataset's stored bytes to the form that tensors use.
 #pragma once
 
 #include <tenfold/tensor.h>
@@ -12,12 +12,16 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Stored numbers, as they should read.
+/// Returns the stored numbers as little-endian, with integers that use only some of their bits
+/// extended to their full width.
 SourcePtr numbers(const Datatype& type, SourcePtr stored);
 
+/// Returns the tensor part for stored items of any type. Reading an opaque type that holds file
+/// addresses throws `ErrorKind::unsupported`.
 Part to_part(const std::shared_ptr<const File>& file, const Datatype& type, SourcePtr stored);
 
-/// Bytes that list, and fail with `ErrorKind::unsupported` when they are read.
+/// Returns a source of `size` bytes whose reads throw `ErrorKind::unsupported` with the message
+/// `why`, so that its tensor can still be listed.
 SourcePtr unreadable(std::uint64_t size, std::string why);
 
 }  // namespace tenfold::formats::hdf5

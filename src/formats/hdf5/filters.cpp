@@ -1,3 +1,7 @@
+// A chunk is decoded by undoing its filters from the last to the first. Each supported filter is
+// one `undo_` function in `known_filters`, which takes the bytes, the filter's parameters and a
+// bound on the size of its output. The table also lists common plugins that Tenfold lacks, so that
+// an error can name them.
 #include "formats/hdf5/filters.h"
 
 #include <isa-l/igzip_lib.h>

@@ -10,24 +10,30 @@
 
 namespace tenfold::formats::hdf5 {
 
+/// One filter of a pipeline, as the file describes it.
 struct Filter {
   std::uint64_t id = 0;
+  /// Empty if the file gives none.
   std::string name{};
   /// Its parameters, as 32-bit fields.
   Buffer values{};
 };
 
+/// A dataset's filters, in the order in which they were applied.
 class Pipeline {
  public:
   Pipeline() = default;
+  /// Parses a filter pipeline message.
   explicit Pipeline(Fields message);
 
   bool empty() const { return filters_.empty(); }
+  /// Whether one of the filters is fletcher32.
   bool has_checksum() const;
-  /// Why Tenfold cannot undo it; nothing if it can.
+  /// Returns an error message that names the first filter Tenfold lacks, or nullopt if it has all.
   std::optional<std::string> obstacle() const;
 
-  /// The `size` bytes of a chunk. Bit `i` of `skipped` says that filter `i` was not applied.
+  /// Decodes a stored chunk, and rejects it unless that gives `size` bytes. Bit `i` of `skipped`
+  /// says that filter `i` was not applied. Call it only if there is no `obstacle`.
   Buffer undo(Buffer stored, std::uint32_t skipped, std::uint64_t size) const;
 
  private:

@@ -1,3 +1,9 @@
+// A fractal heap has its own range of offsets, which is divided among direct blocks that hold the
+// objects. The root is one direct block, or an indirect block: a table of child addresses whose
+// first two rows have blocks of the starting size, and whose later rows each double it. A child too
+// large to be a direct block is another indirect block. A heap ID finds its object in one of three
+// ways: a managed object has an offset and a size in the heap, a huge one is stored elsewhere in
+// the file, and a tiny one is in the ID itself.
 #include "formats/hdf5/fractal_heap.h"
 
 #include <algorithm>
@@ -56,7 +62,7 @@ FractalHeap::FractalHeap(Reader& reader, Address header) : reader_(reader), head
   });
 }
 
-/// A block says where it belongs, so none is read twice.
+/// Checks that a block names this heap and this offset, which also stops one from being used twice.
 void FractalHeap::read_block_prefix(Fields& block, std::uint64_t offset) const {
   block.version(0, 0);
   if (block.address() != header_ || block.number(offset_width_) != offset)
@@ -90,7 +96,7 @@ void FractalHeap::read_indirect_block(Address address, std::uint64_t offset, std
         if (size <= largest_direct_size_) {
           read_direct_block(child, offset, size);
         } else {
-          // It has the rows that add up to its size.
+          // A child indirect block has as many rows as it takes to cover `size` bytes of the heap.
           const int child_rows = 64 - std::countl_zero(size / first_row_size);
           read_indirect_block(child, offset, static_cast<std::uint64_t>(child_rows));
         }

@@ -30,7 +30,7 @@ std::vector<std::string> GlobalHeap::strings(const Datatype& type, Buffer items)
       references.push_back({fields.address(), fields.u32(), size, i});
     }
   }
-  // They may have been written in any order, and so each collection is read once.
+  // The references may be in any order. Sorting them by address has each collection read only once.
   std::ranges::sort(references, {}, &Reference::address);
   for (const Reference& reference : references) result[reference.position] = follow(reference);
   return result;

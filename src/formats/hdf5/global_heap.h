@@ -11,12 +11,14 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Where variable-length strings are. It keeps the collections that it read last.
+/// Reads the global heap, where variable-length strings are stored in blocks called collections. It
+/// caches the collections that it read last.
 class GlobalHeap {
  public:
   explicit GlobalHeap(Reader& reader) : reader_(reader) {}
 
-  /// The strings that stored items of either kind hold or refer to.
+  /// Returns the string of each stored item. A fixed-length item is the string and its padding; a
+  /// variable-length item is a reference into the heap.
   std::vector<std::string> strings(const Datatype& type, Buffer items);
 
  private:
@@ -25,11 +27,12 @@ class GlobalHeap {
     std::unordered_map<std::uint64_t, std::string_view> objects{};
   };
 
+  /// A string of `size` bytes, which is object `index` of the collection at `address`.
   struct Reference {
     Address address;
     std::uint64_t index;
     std::uint64_t size;
-    /// Among the strings that were asked for.
+    /// Where the string goes in the result of `strings`.
     std::size_t position;
   };
 
@@ -38,6 +41,7 @@ class GlobalHeap {
 
   Reader& reader_;
   std::unordered_map<Address, Collection> collections_;
+  /// The bytes in `collections_`.
   std::uint64_t kept_ = 0;
 };
 

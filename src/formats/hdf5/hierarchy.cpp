@@ -1,3 +1,8 @@
+// An HDF5 file is a graph, not a tree: several links may lead to one object, a link may lead back
+// to an ancestor, and a soft link is a path that may lead nowhere. The walk goes depth first from
+// the root group, and lists a dataset under each path that reaches it. The attributes of groups and
+// committed datatypes become metadata, keyed by "path/name". Links that cannot be followed and
+// attributes that cannot be kept are collected, and reported in one warning for each kind.
 #include "formats/hdf5/hierarchy.h"
 
 #include <algorithm>
@@ -18,9 +23,10 @@ struct Object {
   std::optional<Tensor> tensor{};
   bool is_group = false;
   std::vector<Link> links{};
-  /// Those that the tensor does not hold.
+  /// For a dataset, only those without a value, since its tensor holds the others.
   std::vector<Attribute> attributes{};
   bool was_listed = false;
+  /// True while the walk is inside this group, so that a link to it is a loop.
   bool is_being_listed = false;
 };
 
@@ -66,7 +72,8 @@ class Hierarchy {
   }
 
  private:
-  /// Each object is read once, which is what ties the names of one dataset.
+  /// Reads an object, or returns it if it is known. All paths to a dataset thus share one tensor,
+  /// which makes them tied.
   Object& load(Address address) {
     if (const auto known = objects_.find(address); known != objects_.end()) return known->second;
     const ObjectHeader header = reader_.header(address);
@@ -143,14 +150,16 @@ class Hierarchy {
     }
   }
 
-  /// Groups that share groups can have exponentially many paths.
+  /// Counts another listing of `group`, and returns whether that is within the budget. Groups that
+  /// link to the same groups can have exponentially many paths.
   bool may_repeat(const Object& group) {
     constexpr std::uint64_t most_repeats = 100'000;
     repeats_ += 1 + group.links.size();
     return repeats_ <= most_repeats + objects_.size();
   }
 
-  /// Only under the object's first path, since values may be large.
+  /// Adds an object's attributes to the metadata, under its first path only, since they may be
+  /// large.
   void list_attributes(Object& object, const std::string& path) {
     if (std::exchange(object.was_listed, true)) return;
     for (Attribute& attribute : object.attributes) {

@@ -10,7 +10,8 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Lists the datasets of `file` under their paths, and notes its groups in the payload.
+/// Returns the datasets of `file` as tensors named by their paths, and the groups' attributes as
+/// metadata. Records in `payload` the groups that are empty or have attributes, for the writer.
 Archive read_hierarchy(const InputFile& input, File file, Payload& payload);
 
 }  // namespace tenfold::formats::hdf5

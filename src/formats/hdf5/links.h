@@ -8,22 +8,26 @@
 
 namespace tenfold::formats::hdf5 {
 
+/// A named member of a group.
 struct Link {
-  /// Any other type leads out of the file.
+  /// A link may have any other value too, and is then treated as leading out of the file.
   enum class Type : std::uint8_t { hard, soft };
 
   std::string name{};
   Type type = Type::hard;
-  /// Where a hard link leads, and where a soft one does.
+  /// For a hard link: the address of its target's object header.
   Address address = undefined;
+  /// For a soft link: its target's path, from the root if it starts with "/", or else from the
+  /// group.
   std::string path{};
   /// Zero in a group that does not track it.
   std::uint64_t creation_order = 0;
 };
 
+/// Whether the header is that of a group, of either the old or the new kind.
 bool is_group(const ObjectHeader& header);
 
-/// A group's links, sorted by name.
+/// Returns a group's links, sorted by name. Rejects a name that is invalid or appears twice.
 std::vector<Link> read_links(HeaderReader& reader, const ObjectHeader& header);
 
 }  // namespace tenfold::formats::hdf5

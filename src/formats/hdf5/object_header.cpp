@@ -1,3 +1,8 @@
+// An object header starts with one block of messages, and a continuation message points to a
+// further block. Version 1 headers have no signature or checksum; version 2 headers have both, and
+// flags that decide which fields are present. A shared message is only a reference: the real one is
+// in another object's header, or in a fractal heap that is found through the shared message table
+// in the superblock extension.
 #include "formats/hdf5/object_header.h"
 
 #include <algorithm>

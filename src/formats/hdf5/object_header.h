@@ -13,12 +13,14 @@
 namespace tenfold::formats::hdf5 {
 
 struct Message {
+  /// The bit of a message's flags that sets `is_shared`.
   static constexpr unsigned shared_flag = 0x02;
 
   MessageType type;
   Buffer body;
-  /// Whether the body only says where the message is.
+  /// True if the body is only a reference to a message stored elsewhere.
   bool is_shared = false;
+  /// Zero unless the header tracks the order of its attributes.
   std::uint64_t creation_order = 0;
 };
 
@@ -26,7 +28,7 @@ struct ObjectHeader {
   std::vector<Message> messages;
   bool tracks_attribute_order = false;
 
-  /// Null if there is none.
+  /// Returns the first message of a type, or null if there is none.
   const Message* find(MessageType type) const;
 };
 
@@ -35,13 +37,15 @@ class HeaderReader : public Reader {
  public:
   using Reader::Reader;
 
+  /// Reads the object header at `address`, with the messages of all its continuation blocks.
   ObjectHeader header(Address address);
 
-  /// The fields of a message, wherever it is kept.
+  /// Returns the fields of a message, following the reference if it is shared.
   Fields open(const Message& message, std::string_view what);
-  /// The same for the first message of a type, which must be there.
+  /// Opens the first message of a type, and rejects the header if it has none.
   Fields open(const ObjectHeader& header, MessageType type, std::string_view what);
-  /// Where the file keeps the shared messages of a type.
+  /// Returns the heap that holds the file's shared messages of a type, or rejects the file if it
+  /// has none.
   const FractalHeap& shared_heap(MessageType type);
 
  private:

@@ -22,7 +22,8 @@ const zip::Entry* find_keras_weights(const zip::Reader& reader) {
   return found == reader.entries().end() ? nullptr : &*found;
 }
 
-/// A file without a name, which must not be given out as a tensor's location.
+/// The unpacked copy of a zip member. It has an identity of its own, so that the nameless scratch
+/// file is never reported as a tensor's location.
 class Temporary final : public io::Adapter {
  public:
   Temporary(SourcePtr file, std::string name) : Adapter(std::move(file)), name_(std::move(name)) {}
@@ -34,7 +35,8 @@ class Temporary final : public io::Adapter {
   std::string name_;
 };
 
-/// HDF5 is read back and forth, and each step back would decompress a member anew.
+/// Decompresses a zip member into memory, or into a scratch file if it is large. Reading HDF5 seeks
+/// back and forth, and each backward seek would otherwise decompress the member again.
 SourcePtr unpacked(const ByteSource& member) {
   constexpr std::uint64_t most_in_memory = 32 << 20;
   const auto copy_to = [&](io::Sink& sink) {

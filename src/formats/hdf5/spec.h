@@ -10,7 +10,7 @@ namespace tenfold::formats::hdf5 {
 constexpr std::string_view format_id = "hdf5";
 constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
 
-/// Counted from the superblock.
+/// A byte offset from the start of the superblock.
 using Address = std::uint64_t;
 /// All ones: the address of what has not been allocated, and the length of an unlimited axis.
 constexpr std::uint64_t undefined = ~std::uint64_t{0};
@@ -28,6 +28,7 @@ constexpr std::uint64_t width_for(std::uint64_t most) {
   return static_cast<std::uint64_t>(63 - std::countl_zero(most | 1)) / 8 + 1;
 }
 
+/// Whether a link may have this name: not empty, not ".", and with no "/" or NUL.
 constexpr bool is_link_name(std::string_view name) {
   return !name.empty() && name != "." &&
          name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
@@ -54,13 +55,15 @@ enum class MessageType : std::uint16_t {
   cache_image = 0x18,
 };
 
+/// The flags of a version 2 object header.
 namespace header_flags {
 constexpr unsigned size_width = 0x03, attribute_order = 0x04, phase_change = 0x10, times = 0x20;
 }
+/// The flags of a link message.
 namespace link_flags {
 constexpr unsigned name_width = 0x03, order = 0x04, type = 0x08, charset = 0x10;
 }
-/// Of the link info and attribute info messages.
+/// The creation order flags of the link info and attribute info messages.
 namespace order_flags {
 constexpr unsigned tracked = 0x01, indexed = 0x02;
 }
@@ -98,6 +101,7 @@ enum class RecordType : std::uint8_t {
   filtered_chunk = 11,
 };
 
+/// The bytes in the fractal heap ID of a link, and of an attribute.
 constexpr std::uint64_t link_id_size = 7;
 constexpr std::uint64_t attribute_id_size = 8;
 

@@ -52,7 +52,8 @@ File read_superblock(const SourcePtr& source, std::uint64_t offset, const Limits
            "its addresses or lengths have {} bytes, not 2, 4 or 8", width);
     }
   }
-  // A writer that shares its file with readers does not keep the end in step with the file's.
+  // While a single-writer, multiple-reader (SWMR) file is open, the end that its superblock records
+  // need not match its size.
   const std::uint64_t flags = version == 3 ? prefix.u8() : 0;
   const bool is_growing = (flags & open_for_swmr) != 0;
   if (!is_growing && (flags & open_for_writing) != 0)

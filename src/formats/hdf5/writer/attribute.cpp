@@ -1,3 +1,7 @@
+// An HDF5 attribute is a rectangular array of one type, whereas a `Value` may nest and mix freely.
+// So a value is first flattened to a shape and a list of items, which are then encoded as strings,
+// opaque bytes or numbers. A value that does not fit, such as a map or a ragged list, is written as
+// one string of JSON.
 #include "formats/hdf5/writer/attribute.h"
 
 #include <algorithm>
@@ -11,11 +15,11 @@ namespace {
 
 using Kind = Value::Kind;
 
-/// A value as a box of items of one kind.
+/// A value as a rectangular array of items of one kind, in row-major order.
 struct FlatValue {
   Shape shape{};
   std::vector<const Value*> items{};
-  /// What the innermost arrays declare.
+  /// The dtype that the first innermost array declares, if any.
   std::optional<DType> declared{};
 };
 
@@ -78,7 +82,8 @@ Tensor tensor_of(const FlatValue& flat, T (Value::*get)() const) {
   return Tensor::from_vector(std::move(numbers), flat.shape);
 }
 
-/// The numbers in the widest type of their kind. Throws if integers have none in common.
+/// Returns the numbers in the widest type of their kind. Throws if they are integers that fit
+/// neither all in int64 nor all in uint64.
 Tensor widest(const FlatValue& flat, Kind kind) {
   if (kind == Kind::boolean) return tensor_of(flat, &Value::as_bool);
   if (kind == Kind::floating) return tensor_of(flat, &Value::as_double);
@@ -87,8 +92,8 @@ Tensor widest(const FlatValue& flat, Kind kind) {
   return has_negative ? tensor_of(flat, &Value::as_int) : tensor_of(flat, &Value::as_uint);
 }
 
-/// Their type is the declared one, or the one that they share. An empty list is of float64, as it
-/// is for NumPy.
+/// Encodes numbers in their array's declared dtype, or else the one that they all have, or else the
+/// widest. An empty list that declares none is float64, as it is for NumPy.
 std::optional<EncodedValue> encode_numbers(const FlatValue& flat, Kind kind) try {
   const Tensor wide = widest(flat, kind);
   const bool agree = !flat.items.empty() &&

@@ -11,17 +11,21 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Turns values into attribute messages, and notes what that changes.
+/// Turns values into attribute messages, and records those that lose their type or are left out.
 class AttributeWriter {
  public:
+  /// String values are stored in `heap`.
   explicit AttributeWriter(GlobalHeapWriter& heap) : heap_(heap) {}
 
-  /// `label` stands for the attribute in the losses.
+  /// Appends a message to `attributes`, which keeps a view of `name`. A value that HDF5 cannot hold
+  /// is written as JSON text, and an attribute with an impossible name is dropped. `label` names
+  /// the attribute in `losses`.
   void add(NamedMessages& attributes, std::string_view name, const Value& value,
            const std::string& label);
+  /// Records that an attribute is left out.
   void drop(const std::string& label) { dropped_.push_back(label); }
 
-  /// In words that follow "cannot hold".
+  /// Describes what was lost, in phrases that complete "cannot hold ...".
   std::vector<std::string> losses() const;
 
  private:

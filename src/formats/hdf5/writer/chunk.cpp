@@ -1,3 +1,8 @@
+// Chunk shapes are chosen so that each chunk is one contiguous range of the row-major data, and no
+// gather is needed. `io::stream` encodes its input in parallel, in pieces of a fixed size that are
+// called runs here. So each dataset is presented to it as one run for each chunk, holding the
+// chunk's size and then its shuffled bytes, and each run is deflated into a zlib stream of its own.
+// The chunks are written in order, followed by a version 1 B-tree that indexes them.
 #include "formats/hdf5/writer/chunk.h"
 
 #include <zlib.h>
@@ -16,12 +21,13 @@
 namespace tenfold::formats::hdf5 {
 namespace {
 
-/// The stream encodes runs of one size, so each chunk is given a run of its own, which starts with
-/// the chunk's size.
+/// The bytes that `io::stream` encodes at a time. A chunk and its size prefix must fit in them.
 constexpr std::uint64_t run_size = io::base_chunk_size;
 constexpr std::uint64_t run_prefix_size = sizeof(std::uint64_t);
 
-/// A chunk is some steps along one axis and all of those after it, and so is a range of the data.
+/// Maps chunks to ranges of the data. A chunk covers part of one axis, all of the later axes and
+/// one step of each earlier one. A "line" is the whole of that partly covered axis, with the later
+/// axes; its last chunk may be short.
 class ChunkRanges {
  public:
   explicit ChunkRanges(const Outline::Dataset& dataset)
@@ -47,12 +53,14 @@ class ChunkRanges {
 
  private:
   std::uint64_t chunk_size_;
-  /// The bytes of the whole of that axis, and its chunks.
+  /// The bytes in a line.
   std::uint64_t line_size_;
+  /// The chunks in a line.
   std::uint64_t in_line_ = 0;
   std::uint64_t count_ = 0;
 };
 
+/// A dataset as one run for each chunk. A short chunk is padded with zeros before it is shuffled.
 class ShuffledRuns final : public io::Transform {
  public:
   ShuffledRuns(const Outline::Dataset& dataset, const ChunkRanges& ranges)
@@ -80,6 +88,7 @@ class ShuffledRuns final : public io::Transform {
   std::uint64_t item_size_;
 };
 
+/// Compresses the chunk in a run into a complete zlib stream.
 std::string deflate_run(std::span<const std::byte> run) {
   Cursor cursor(run, "a chunk");
   const auto bytes = cursor.take(cursor.read<std::uint64_t>());
@@ -96,7 +105,8 @@ struct IndexEntry {
   Address child;
 };
 
-/// The key of the chunk at `offset` in the data; with `is_after`, one that is past that chunk.
+/// Returns the B-tree key of the chunk that starts at byte `offset` of the data. With `is_after`,
+/// returns a key that sorts after that chunk, which the last node of each level ends with.
 std::string chunk_key(const Outline::Dataset& dataset, std::uint64_t offset,
                       std::uint64_t stored_size, bool is_after = false) {
   Record key;

@@ -1,3 +1,8 @@
+// All objects and records are known in advance, so heaps and B-trees are built in one go, with no
+// insertion or rebalancing. A B-tree gets the least depth that holds its records, which are spread
+// evenly, and each node is placed after its children. A heap has direct blocks of one size, all in
+// the first row of one indirect block. An object above `largest_managed_object` is a huge object:
+// it is stored outside the blocks, and found through the heap's B-tree of huge objects.
 #include "formats/hdf5/writer/dense.h"
 
 #include <algorithm>
@@ -44,7 +49,8 @@ PlacedNode place_node(Image& image, const Btree2Geometry& geometry, RecordType t
   return {image.place(node.seal().pad_to(written_node_size).take()), own_records};
 }
 
-/// A heap whose table is so wide that its first row holds everything.
+/// Builds a fractal heap whose table is wide enough for all the direct blocks to be in its first
+/// row.
 class HeapBuilder {
  public:
   HeapBuilder(std::span<const std::string> objects, std::uint64_t id_size)
@@ -125,7 +131,7 @@ class HeapBuilder {
     return Record(tag).u8(0).u64(header).number(offset_width_, offset);
   }
 
-  /// Its checksum is of the whole block, with zeros in its own place.
+  /// Encodes block `i`. Its checksum covers the whole block, with the checksum field set to zero.
   std::string direct_block(Address header, std::uint64_t i) const {
     const auto with = [&](std::uint32_t checksum) {
       Record block = block_start("FHDB", header, i * block_size_);
@@ -135,7 +141,7 @@ class HeapBuilder {
   }
 
   std::uint64_t id_size_;
-  /// An ID is a byte for its type, an offset and a 16-bit size.
+  /// The bytes of the offset in an ID, which also has one byte for its type and two for a size.
   std::uint64_t offset_width_;
   std::uint64_t block_size_ = 0;
   std::vector<std::string> blocks_;

@@ -8,7 +8,7 @@
 namespace tenfold::formats::hdf5 {
 namespace {
 
-/// Of a collection, and of an object in one.
+/// The bytes in the prefix of a collection, and also in that of each object in it.
 constexpr std::uint64_t heap_prefix_size = 16;
 constexpr std::uint64_t smallest_collection = 4096;
 

@@ -13,18 +13,19 @@ namespace tenfold::formats::hdf5 {
 /// only one collection at a time.
 class GlobalHeapWriter {
  public:
+  /// The bytes in a reference: the string's length, its collection's address and its index there.
   static constexpr std::uint64_t reference_size = 16;
 
-  /// `emit` is given the bytes that belong from `start` on.
+  /// `emit` receives each finished collection. The caller writes them end to end from `start`.
   GlobalHeapWriter(Address start, std::function<void(std::string_view)> emit)
       : address_(start), emit_(std::move(emit)) {}
 
-  /// Whether HDF5's readers would give the string back as it is.
+  /// Whether HDF5's readers would return the string unchanged: it has no NUL and is under 4 GiB.
   static bool can_hold(std::string_view text);
 
-  /// Appends the reference to the string to `references`.
+  /// Stores a string, and appends its reference to `references`.
   void add(std::string_view text, Record& references);
-  /// Emits what is left, and returns the address after it.
+  /// Emits the current collection, and returns the address after it.
   Address finish();
 
  private:

@@ -1,3 +1,8 @@
+// Each object gets a version 2 header in a single block. Its links, and likewise its attributes,
+// are messages in that header if they are few and small (compact storage). Otherwise they go in a
+// fractal heap, with a B-tree that indexes them by the hash of their names and, for links, a second
+// one by creation order (dense storage). The heap and the trees are placed first, since the header
+// holds their addresses.
 #include "formats/hdf5/writer/object.h"
 
 #include <algorithm>
@@ -16,7 +21,7 @@ bool is_compact(const NamedMessages& messages) {
          });
 }
 
-/// An index of names: `record(i, hash)` for each, in the order of their hashes.
+/// Places a B-tree that has the record `record(i, hash)` for each `names[i]`, sorted by hash.
 template <class MakeRecord>
 Address place_name_index(Image& image, RecordType type, std::span<const std::string_view> names,
                          MakeRecord record) {
@@ -31,7 +36,7 @@ Address place_name_index(Image& image, RecordType type, std::span<const std::str
   return place_btree2(image, type, records);
 }
 
-/// The log2 of the bytes in a field for `size`, as flags give it.
+/// Returns the flag bits that give the width of a field for `size`: 0 to 3, for 1, 2, 4 or 8 bytes.
 unsigned width_code(std::uint64_t size) {
   return static_cast<unsigned>(std::countr_zero(std::bit_ceil(width_for(size))));
 }
@@ -76,7 +81,7 @@ class HeaderBuilder {
 
   Image& image_;
   const NamedMessages& attributes_;
-  /// An attribute's position has 16 bits.
+  /// False if there are too many attributes for a creation order, which has 16 bits.
   bool tracks_order_;
   Record messages_;
 };

@@ -1,3 +1,7 @@
+// An archive is a flat list of names, and HDF5 needs a tree. Each prefix of a name that ends before
+// a "/" becomes a group, and tied tensors become one dataset with several hard links. Groups that
+// the archive's payload lists are made too, even if they hold no tensor. A link needs its target's
+// address, so the datasets' headers are placed first, and each group after the groups inside it.
 #include "formats/hdf5/writer/outline.h"
 
 #include <algorithm>
@@ -13,7 +17,7 @@
 namespace tenfold::formats::hdf5 {
 namespace {
 
-/// Empty for the root.
+/// Returns the path before the last "/", which is empty for a member of the root group.
 std::string_view parent_of(std::string_view path) {
   const std::size_t slash = path.rfind('/');
   return path.substr(0, slash == std::string_view::npos ? 0 : slash);
@@ -63,7 +67,7 @@ Outline::Outline(const Archive& archive, AttributeWriter& attributes) : archive_
   }
   if (archive.payload()) {
     for (const std::string& path : archive.payload()->groups) {
-      // A tensor that has taken a group's place replaces it.
+      // The group is left out if a tensor has its path, or the path of one of its ancestors.
       std::string_view start = path;
       while (!start.empty() && !names.contains(start)) start = parent_of(start);
       auto steps = std::views::split(path, '/');
@@ -97,7 +101,7 @@ void Outline::add_datasets(AttributeWriter& attributes) {
   }
 }
 
-/// A key goes to the deepest group whose path it starts with.
+/// Makes each metadata key an attribute of the deepest group whose path it starts with.
 void Outline::add_metadata(AttributeWriter& attributes) {
   for (const auto& [key, value] : archive_.metadata()) {
     std::string_view path = parent_of(key.ends_with('/') ? "" : std::string_view(key));
@@ -112,7 +116,7 @@ void Outline::add_member(std::string_view path, bool is_group, std::size_t posit
   groups_[parent].members.push_back({path.substr(path.rfind('/') + 1), is_group, position});
 }
 
-/// Makes the group, and those that hold it, unless they are there.
+/// Returns the group's index in `groups_`, after creating it and its ancestors if need be.
 std::size_t Outline::group_at(std::string_view path) {
   if (path.empty()) return 0;
   if (const auto known = group_positions_.find(path); known != group_positions_.end())

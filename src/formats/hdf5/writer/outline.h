@@ -13,32 +13,35 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// The groups and datasets that an archive becomes. The archive outlives it.
+/// The groups and datasets that an archive is written as. The archive must outlive the outline.
 class Outline {
  public:
   struct Dataset : DatasetRecord {
-    /// The first of the entries that are tied to it.
+    /// The first of the archive's entries that share this dataset.
     const Archive::Entry* entry = nullptr;
 
     bool holds_strings() const { return entry->tensor.dtype() == DType::string; }
-    /// The bytes to write, unless it holds strings.
+    /// Returns the bytes to write. Not for a dataset that holds strings.
     io::Input input() const;
   };
 
-  /// Throws if a tensor's name is also another's group.
+  /// Splits names at "/" into groups, and encodes attributes and metadata with `attributes`. Throws
+  /// `ErrorKind::loss` if a tensor's name is also the path of a group, as with "a" and "a/b".
   Outline(const Archive& archive, AttributeWriter& attributes);
 
   std::vector<Dataset>& datasets() { return datasets_; }
-  /// For the entry at this position in the archive.
+  /// Returns the dataset of the entry at this position in the archive.
   const Dataset& dataset_of(std::size_t entry) const { return datasets_[dataset_of_[entry]]; }
 
-  /// Places every header, once the datasets know where their data is. Returns the root's address.
+  /// Appends every object header to `image`, and returns the root group's address. Each dataset's
+  /// `data` must be set first.
   Address place(Image& image) const;
 
  private:
   struct Member {
     std::string_view name;
     bool is_group;
+    /// An index into `groups_` or `datasets_`.
     std::size_t position;
   };
   struct Group {

@@ -1,5 +1,8 @@
-// A written file is: the superblock, the strings of attributes, string tensors, contiguous tensors,
-// chunked tensors, and the headers.
+// A written file holds, in order: the superblock, the strings of attributes, string tensors,
+// contiguous tensors, chunked tensors, and the object headers. Everything before the chunks gets
+// its address during planning. The size of a compressed chunk is known only once it is written, so
+// the headers, which hold the addresses, come last. The superblock points to the root group's
+// header, and is patched in at the end.
 #include <algorithm>
 #include <ranges>
 
@@ -24,8 +27,9 @@ std::string encode_superblock(Address root, Address end) {
   return superblock.u64(0).u64(undefined).u64(end).u64(root).seal().take();
 }
 
-/// A tensor of strings is the heap that holds them, and then their references. Memory stays
-/// bounded because the heap is packed anew for its size, for its bytes, and for the references.
+/// A tensor of strings is written as the heap collections that hold them, followed by their
+/// references. To keep memory bounded, the strings are packed three times: to measure the heap, to
+/// write it, and to write the references.
 struct PlannedStrings {
   using Emit = std::function<void(std::string_view)>;
   static void discard(std::string_view) {}
@@ -34,7 +38,8 @@ struct PlannedStrings {
   Address heap;
   Address references = undefined;
 
-  /// Returns the address after the heap.
+  /// Packs the strings, passing heap bytes and references to the two callbacks. Returns the address
+  /// after the heap.
   Address pack(const Emit& emit_heap, const Emit& emit_reference) const {
     return in_tensor(entry->name, [&] {
       GlobalHeapWriter writer(heap, emit_heap);
@@ -159,7 +164,8 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
 
   plan.write = [outline, strings = std::move(attribute_strings), data = std::move(data),
                 fill_in = file.fill_in](io::Sink& sink, io::Job& job, FilePlan::Names) {
-    // The superblock needs the file's end, and the strings may need checksums.
+    // This part is written as a draft and patched later: the superblock needs the file's end, and
+    // `fill_in` may put checksums into the attributes' strings.
     std::string start = std::string(superblock_size, '\0') + strings;
     sink.write_draft(start);
     data.write(sink, job);

@@ -14,16 +14,44 @@
 namespace tenfold::formats::gguf {
 namespace {
 
-/// llama.cpp's number for a model that is mostly of one type, where converting can make that type.
+/// The values of `general.file_type` for the types that a conversion can produce.
+enum class FileType : std::uint8_t {
+  all_f32 = 0,
+  mostly_f16 = 1,
+  mostly_q4_0 = 2,
+  mostly_q4_1 = 3,
+  mostly_q8_0 = 7,
+  mostly_q5_0 = 8,
+  mostly_q5_1 = 9,
+  mostly_bf16 = 32,
+};
+
+constexpr std::uint32_t ggml_id(BlockId block) { return static_cast<std::uint32_t>(block); }
+
+consteval std::uint32_t ggml_id(DType dtype) {
+  return std::ranges::find(plain_types, dtype, &PlainType::dtype)->id;
+}
+
+/// The file type for the ggml type that holds the most elements. Returns nullopt if the archive is
+/// empty, or if `FileType` has no value for that type.
 std::optional<std::uint32_t> file_type_of(const Archive& archive) {
-  const std::map<std::uint32_t, std::uint32_t> file_types{{0, 0}, {1, 1}, {2, 2}, {3, 3},
-                                                          {6, 8}, {7, 9}, {8, 7}, {30, 32}};
+  const std::map<std::uint32_t, FileType> file_types{
+      {ggml_id(DType::float32), FileType::all_f32},
+      {ggml_id(DType::float16), FileType::mostly_f16},
+      {ggml_id(DType::bfloat16), FileType::mostly_bf16},
+      {ggml_id(BlockId::q4_0), FileType::mostly_q4_0},
+      {ggml_id(BlockId::q4_1), FileType::mostly_q4_1},
+      {ggml_id(BlockId::q5_0), FileType::mostly_q5_0},
+      {ggml_id(BlockId::q5_1), FileType::mostly_q5_1},
+      {ggml_id(BlockId::q8_0), FileType::mostly_q8_0},
+  };
   std::map<std::uint32_t, std::uint64_t> elements;
   for (const auto& [name, tensor] : archive) elements[type_id(tensor).value_or(0)] += tensor.size();
   if (elements.empty()) return std::nullopt;
   const auto found = file_types.find(
       std::ranges::max_element(elements, {}, [](auto each) { return each.second; })->first);
-  return found == file_types.end() ? std::nullopt : std::optional(found->second);
+  if (found == file_types.end()) return std::nullopt;
+  return static_cast<std::uint32_t>(found->second);
 }
 
 /// Vectors, and the matrices that are added, convolved or scaled by instead of multiplied with.

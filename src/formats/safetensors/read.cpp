@@ -55,17 +55,28 @@ struct Entry {
   void read(json::value description) {
     constexpr std::string_view offsets_rule =
         "its data_offsets must be a begin and an end, in that order";
-    unsigned seen = 0;
+    bool has_dtype = false;
+    bool has_shape = false;
+    bool has_offsets = false;
+    const auto mark_seen = [](bool& seen) {
+      if (std::exchange(seen, true)) reject("its description has a field twice");
+    };
     for (auto field : expect(description.get_object(), "its description must be an object")) {
       const std::string_view key = expect(field.unescaped_key(), "");
-      const json::value value = expect(field.value(), "");
-      const unsigned bit = key == "dtype" ? 1 : key == "shape" ? 2 : key == "data_offsets" ? 4 : 0;
-      if ((std::exchange(seen, seen | bit) & bit) != 0) reject("its description has a field twice");
-      if (bit == 1) dtype = expect(json::value(value).get_string(), "its dtype must be a string");
-      if (bit == 2) read_numbers(value, "its shape must be a list of whole numbers", shape);
-      if (bit == 4) read_numbers(value, offsets_rule, offsets);
+      json::value value = expect(field.value(), "");
+      if (key == "dtype") {
+        mark_seen(has_dtype);
+        dtype = expect(value.get_string(), "its dtype must be a string");
+      } else if (key == "shape") {
+        mark_seen(has_shape);
+        read_numbers(value, "its shape must be a list of whole numbers", shape);
+      } else if (key == "data_offsets") {
+        mark_seen(has_offsets);
+        read_numbers(value, offsets_rule, offsets);
+      }
     }
-    if (seen != 7) reject("its description needs a dtype, a shape and data_offsets");
+    if (!has_dtype || !has_shape || !has_offsets)
+      reject("its description needs a dtype, a shape and data_offsets");
     if (offsets.size() != 2 || offsets[1] < offsets[0]) reject("{}", offsets_rule);
   }
 

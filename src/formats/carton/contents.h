@@ -21,37 +21,42 @@ constexpr const char* index_path = "tensor_data/index.toml";
 
 /// The files of a carton, zipped or not, by their paths from its root.
 struct Contents final : Payload {
+  /// Each opens its file when it is called.
   std::map<std::string, io::Opener> files;
   /// Paths and their SHA-256; nothing if there is no MANIFEST.
   std::optional<std::map<std::string, std::string>> manifest;
-  /// The digests that LINKS has addresses for.
+  /// The digests of the files that LINKS gives URLs for.
   std::set<std::string> linked;
-  /// The index and the files that it names.
+  /// The paths of index.toml and of the files that it names.
   std::set<std::string> tensor_files;
+  /// Each tensor's dtype as it was read, so that the writer can tell if it has changed.
   std::map<std::string, DType> dtypes;
+  /// The contents of carton.toml.
   Attributes config;
 
-  /// Throws if the file is absent, saying so if LINKS stands in for it.
+  /// Opens a file. Throws if the carton lacks it or only links to it.
   SourcePtr open(const std::string& path) const;
+  /// Whether the file is absent, but is in MANIFEST and has a URL in LINKS.
   bool is_only_linked(const std::string& path) const;
-  /// What is neither a tensor nor written afresh.
+  /// Whether a rewrite copies the file as it is: any but carton.toml, MANIFEST and `tensor_files`.
   bool is_other_file(const std::string& path) const;
 };
 
 /// Lists the files, and reads MANIFEST, LINKS and carton.toml.
 std::shared_ptr<Contents> read_contents(const InputFile& file);
 
-/// A TOML file, within the limit on headers.
+/// Parses one of the carton's TOML files. Throws if it is larger than `max_header_bytes`.
 Attributes read_toml(const InputFile& file, const Contents& contents, const std::string& path);
 
-/// The value of a key in a table; null if there is none, or if this is no table.
+/// Returns the value of a key in a TOML table, or null if the key is absent or `table` is not a
+/// table.
 const Value* find_key(const Value& table, std::string_view key);
 
-/// Each tensor that a self-test or an example refers to: its role, as in "self_test.0.inputs.x",
-/// and its name.
+/// Returns a pair for each reference to a tensor in the self-tests and examples: its role, such as
+/// "self_test.0.inputs.x", and the tensor's name.
 std::vector<std::pair<std::string, std::string>> tensor_references(const Attributes& config);
 
-/// Whether Carton has this dtype. Its names for them are ours.
+/// Whether Carton has this dtype. It spells those that it has as `to_string` does.
 bool has_dtype(DType dtype);
 
 }  // namespace tenfold::formats::carton

@@ -1,3 +1,8 @@
+// A carton's tensors are listed in tensor_data/index.toml, each with a name, a dtype, a shape and a
+// file: raw bytes for numbers, or TOML for strings. A nested tensor lists the names of other
+// entries, which then appear only as its children unless carton.toml also refers to them.
+// carton.toml becomes the metadata, and each line of MANIFEST becomes a check of a file's SHA-256.
+
 #include <algorithm>
 #include <mutex>
 
@@ -111,7 +116,7 @@ class IndexReader {
     try {
       part.source = contents_.open(path);
     } catch (const Error& absent) {
-      // The other tensors are still good.
+      // Fail only when this tensor is read, so that the others stay usable.
       part.source =
           io::deferred(is_numeric(part.dtype) ? packed_size(part.dtype, element_count(shape)) : 1,
                        [absent]() -> SourcePtr { throw absent; });
@@ -139,7 +144,8 @@ class IndexReader {
   std::map<std::string, std::string> paths_;
 };
 
-/// A bare input or output name serves too, where it can mean only one tensor.
+/// Makes each role, such as "self_test.0.inputs.x", an alias of its tensor. The bare name, "x", is
+/// an alias too if it refers to only one tensor.
 Attributes aliases_of(const Attributes& config) {
   std::vector<Attributes::Entry> aliases;
   std::map<std::string, std::set<std::string>> meanings;
@@ -153,7 +159,8 @@ Attributes aliases_of(const Attributes& config) {
   return Attributes(std::move(aliases));
 }
 
-/// The checks are the payload's own, so they may point at it.
+/// Adds a check for each line of MANIFEST, and a failing one for each file that it omits. The
+/// checks may refer to `contents`, since it owns them.
 void add_checks(Contents& contents, std::map<std::string, std::vector<std::string>>& owners,
                 bool needs_manifest) {
   const auto add_fault = [&](const std::string& message) {

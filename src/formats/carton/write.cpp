@@ -1,3 +1,9 @@
+// Writes a zip of carton.toml, a file for each tensor, index.toml and MANIFEST. An archive that was
+// read from a carton keeps that carton's other files, such as its model. If the metadata is not a
+// complete carton.toml, it is given a "noop" runner so that Carton still loads the file. MANIFEST
+// has the SHA-256 of the other files, so it is planned with zeros and filled in once they are
+// written.
+
 #include <algorithm>
 #include <array>
 
@@ -17,7 +23,8 @@ namespace zip = codecs::zip;
 
 SourcePtr source_of(std::string_view text) { return make_source(Buffer::copy_of(bytes_of(text))); }
 
-/// Carton's loader fails on a key of its own that has another type.
+/// Whether a metadata entry can go in carton.toml. Carton's loader fails if a key that it defines
+/// has a value of the wrong type.
 bool suits_loader(const std::string& key, const Value& value, bool is_config) {
   static constexpr std::array tables{
       "spec_version", "required_platforms", "input", "output", "self_test", "example", "runner"};
@@ -73,7 +80,7 @@ SourcePtr config_file(const Archive& archive, const Contents* old,
   return source_of(codecs::to_toml(Attributes(std::move(kept))));
 }
 
-/// The files of the carton that is being written, but for MANIFEST.
+/// Collects the members of the zip that is being written.
 class Packer {
  public:
   Packer(const Archive& archive, std::vector<std::string>& losses) : archive_(archive) {

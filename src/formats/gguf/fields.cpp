@@ -7,7 +7,7 @@
 namespace tenfold::formats::gguf {
 namespace {
 
-/// By their numbers in the file.
+/// Indexed by the type ids that the file uses.
 constexpr std::array value_types{DType::uint8,  DType::int8,  DType::uint16,  DType::int16,
                                  DType::uint32, DType::int32, DType::float32, DType::bool_,
                                  DType::string, array_type,   DType::uint64,  DType::int64,

@@ -15,6 +15,7 @@
 
 namespace tenfold::formats::gguf {
 
+/// Reverses the number's bytes if `big_endian` is set.
 template <class T>
 T in_order(T number, bool big_endian) {
   auto bytes = std::bit_cast<std::array<std::byte, sizeof(T)>>(number);
@@ -22,6 +23,7 @@ T in_order(T number, bool big_endian) {
   return std::bit_cast<T>(bytes);
 }
 
+/// Reads fields one after another from `offset`. Throws at the source's end or past the limits.
 class FieldReader {
  public:
   FieldReader(SourcePtr source, std::uint64_t offset, bool big_endian, const Limits& limits)
@@ -30,14 +32,17 @@ class FieldReader {
         big_endian_(big_endian),
         limits_(limits) {}
 
+  /// The offset of the next field in the source.
   std::uint64_t position() const { return scanner_.position(); }
 
   template <class T>
   T number() {
     return big_endian_ ? in_order(scanner_.read<T>(), true) : scanner_.read<T>();
   }
+  /// Reads a 64-bit length and that many bytes.
   std::string string() { return std::string(as_text(scanner_.take(number<std::uint64_t>()))); }
-  /// A type and then a value of it. A long array is only skimmed, and is read when it is wanted.
+  /// Reads a type id and a value of that type. A long array is skipped, and is parsed when it is
+  /// first used.
   Value typed_value() { return value(type(), 1); }
 
  private:
@@ -52,6 +57,7 @@ class FieldReader {
   Limits limits_;
 };
 
+/// Appends fields to a header in memory.
 class FieldWriter {
  public:
   explicit FieldWriter(bool big_endian) : big_endian_(big_endian) {}
@@ -63,11 +69,12 @@ class FieldWriter {
     value = in_order(value, big_endian_);
     bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
   }
+  /// Writes a 64-bit length and the bytes.
   void string(std::string_view text) {
     number<std::uint64_t>(text.size());
     bytes_ += text;
   }
-  /// The value is one that `storable` gave.
+  /// Writes a type id and the value, which must have come from `storable`.
   void typed_value(const Value& value);
 
  private:
@@ -81,7 +88,8 @@ class FieldWriter {
 /// The type that an array of arrays declares for its elements.
 constexpr DType array_type = DType::opaque;
 
-/// The value with one GGUF type for it and for each array's elements; nothing if there is none.
+/// Converts a value to a type that GGUF has, giving all the elements of an array one type. Returns
+/// nullopt if that is impossible, as it is for a map.
 std::optional<Value> storable(const Value& value);
 
 }  // namespace tenfold::formats::gguf

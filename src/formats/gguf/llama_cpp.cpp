@@ -54,7 +54,8 @@ std::optional<std::uint32_t> file_type_of(const Archive& archive) {
   return static_cast<std::uint32_t>(found->second);
 }
 
-/// Vectors, and the matrices that are added, convolved or scaled by instead of multiplied with.
+/// Whether llama.cpp needs the tensor in float32. That holds for vectors, and for the matrices that
+/// are not used in a matrix product, which are known by their names.
 bool needs_float32(std::string_view name, const Tensor& tensor) {
   constexpr std::array words{"_norm.", "token_types.",   "position_embd.", "conv1d.",
                              "ssm_a",  "time_mix_first", "time_mix_lerp"};

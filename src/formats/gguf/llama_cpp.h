@@ -1,4 +1,4 @@
-/// What ggml and llama.cpp want of a file beyond its being valid.
+/// What ggml and llama.cpp require of a file, beyond its being valid GGUF.
 #pragma once
 
 #include <tenfold/archive.h>
@@ -8,13 +8,16 @@
 
 namespace tenfold::formats::gguf {
 
-/// Updates the keys that tell of the tensors' types, if the options change those.
+/// If the options change the tensors' types, updates `general.file_type` where the metadata has it.
+/// If they quantize, also sets `general.quantization_version`.
 void describe_new_types(Attributes& metadata, const Archive& archive, const SaveOptions& options);
 
+/// Warns of valid GGUF that ggml will not open, such as long names or more than four axes.
 void warn_of_what_ggml_refuses(const Archive& archive, const Attributes& metadata,
                                std::uint64_t alignment, const Execution& execution);
 
-/// Names the tensors that llama.cpp needs as floats, and that the options have made something else.
+/// Warns if the options cast or quantize tensors that llama.cpp needs in float32, such as norms and
+/// biases. It does nothing unless the metadata has `general.architecture`.
 void warn_of_narrowed_tensors(const Archive& archive, const SaveOptions& options);
 
 }  // namespace tenfold::formats::gguf

@@ -1,3 +1,9 @@
+// A header has a version, two counts, the metadata, and a record for each tensor: its name, its
+// axes (fastest first, so they are reversed here), its ggml type and its offset in the data. It
+// records no sizes. Those follow from the type, so a tensor of an unknown type becomes opaque and
+// takes all the bytes up to the next one. The byte order is inferred from the version. A model may
+// be split over several files, and opening the first reads them all.
+
 #include <algorithm>
 #include <set>
 
@@ -51,7 +57,7 @@ bool has_whole_rows(const TensorInfo& info, const BlockType& type) {
   return !info.shape.empty() && info.shape.back() % type.elements == 0;
 }
 
-/// The tensors' bytes.
+/// The data section of one file. It finds the bytes of each tensor that the header lists.
 class Data {
  public:
   Data(SourcePtr file, std::uint64_t start, std::uint64_t alignment, bool big_endian,
@@ -94,8 +100,10 @@ class Data {
   }
 
  private:
-  /// Forks give the newest ids to other types, and the gguf package gives Q8_1 another size. One
-  /// tensor that does not fit tells for all of its id, since a small one can fit by its padding.
+  /// Whether the tensor's size shows that its type id means something else in this file. Forks of
+  /// ggml use the newest ids for other types, and the gguf package gives Q8_1 another size. One
+  /// such tensor makes all those with its id opaque, since padding can hide the mismatch in a small
+  /// one.
   bool is_of_a_fork(const TensorInfo& info) const {
     const BlockType* type = block_type(info.type);
     if (type == nullptr || (type->id < BlockId::q1_0 && type->id != BlockId::q8_1)) return false;
@@ -103,7 +111,7 @@ class Data {
     if (count == 0 || !has_whole_rows(info, *type)) return count != 0;
     const std::uint64_t offset = start_ + info.offset;
     const std::uint64_t size = checked_mul(count / type->elements, type->bytes);
-    // The last lacks room if the file was cut short.
+    // If the last tensor lacks room, take the file to be truncated, which `range` reports.
     return size > room_at(offset) ? offset != offsets_.back()
                                   : room_at(offset) - size >= alignment_;
   }
@@ -139,7 +147,7 @@ class Data {
   std::set<std::uint32_t> foreign_ids_;
 };
 
-/// Adds one file's tensors to the archive, and gives its metadata.
+/// Adds one file's tensors to the archive, and returns its metadata.
 Attributes read_file(const SourcePtr& source, const InputFile& file, Archive& archive) {
   io::Scanner head(*source, 0, file.limits().max_header_bytes);
   if (as_text(head.take(magic.size())) != magic) reject("it does not start as a GGUF file does");

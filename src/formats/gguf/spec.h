@@ -38,18 +38,18 @@ constexpr auto plain_types = std::to_array<PlainType>({
     {30, DType::bfloat16},
 });
 
-/// Whether a block has fields of more than one byte.
+/// Whether a block has fields of more than one byte, so that byte order matters to it.
 constexpr bool has_byte_order(const BlockType& type) {
   return type.id != BlockId::mxfp4 && type.id != BlockId::nvfp4;
 }
 
-/// Nothing if GGUF cannot hold the tensor.
+/// Returns the tensor's ggml type id, or nullopt if GGUF cannot hold the tensor.
 std::optional<std::uint32_t> type_id(const Tensor& tensor);
 
-/// The name of an opaque type starts with its id, and has this if it is tied to a byte order.
+/// An opaque type's name starts with its ggml id, and contains this if its bytes are big-endian.
 constexpr std::string_view big_endian_mark = "big-endian";
 
-/// What a file's writer chose that the archive does not tell. A rewrite chooses the same.
+/// The choices of a file's writer that tensors and metadata do not show. A rewrite keeps them.
 struct Conventions final : Payload {
   std::uint32_t version = 3;
   bool big_endian = false;

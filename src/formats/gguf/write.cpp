@@ -1,3 +1,9 @@
+// The header is built in memory, and the tensors are streamed after it in the archive's order, each
+// at an aligned offset. Metadata is first converted to GGUF's types, or to JSON text where none
+// fits. An archive that was read from GGUF keeps that file's version, final padding and, if its
+// tensors allow, byte order. With `max_shard_size`, each split is a complete GGUF file, and only
+// the first has the model's metadata.
+
 #include <algorithm>
 #include <charconv>
 #include <map>
@@ -19,7 +25,8 @@
 namespace tenfold::formats::gguf {
 namespace {
 
-/// Blocks and unknown types are copied as they are, so they decide. Otherwise the source does.
+/// Chooses the file's byte order. Blocks and opaque types cannot be byte-swapped, so they decide,
+/// and this throws if they disagree. Without any, the source's order is kept.
 bool is_big_endian(const Archive& archive, bool source_was) {
   std::map<bool, std::string_view> needs;
   for (const auto& [name, tensor] : archive) {
@@ -36,14 +43,16 @@ bool is_big_endian(const Archive& archive, bool source_was) {
   return needs.empty() ? source_was : needs.begin()->first;
 }
 
-/// It may have been through a format that holds only text.
+/// Converts an alignment to uint32. Digits in a string count too, since the value may have passed
+/// through a format whose metadata is only text.
 std::optional<Value> as_alignment(const Value& value) {
   const bool is_digits = value.kind() == Value::Kind::string && !value.as_string().empty() &&
                          value.as_string().find_first_not_of("0123456789") == std::string::npos;
   return (is_digits ? codecs::parse_json(value.as_string(), 1) : value).with_type(DType::uint32);
 }
 
-/// A tensor of an unknown type is all the bytes up to the next, so other padding would change it.
+/// Throws if a tensor is opaque. A tensor of an unknown type is read as all the bytes up to the
+/// next one, so changing the alignment would change its data.
 void require_known_sizes(const Archive& archive) {
   for (const auto& [name, tensor] : archive) {
     if (tensor.dtype() == DType::opaque)
@@ -75,7 +84,7 @@ Attributes settle_metadata(const Archive& archive, const SaveOptions& options,
       require_known_sizes(archive);
     metadata.set(std::string(alignment_key), static_cast<std::uint32_t>(options.align));
   }
-  // An archive that was put together, as from a model's splits, is not itself one of them.
+  // An archive that was built in memory, for example by merging splits, is not itself a split.
   for (const auto key : {split_number_key, split_count_key, split_tensors_key}) {
     if (archive.format().empty()) metadata.erase(key);
   }

@@ -1,3 +1,9 @@
+// An npy array is a magic string, a version, a header's length, the header and the elements. The
+// header is a Python dict literal with the type (`descr`), `fortran_order` and `shape`. Fortran
+// order and big-endian data are converted when they are read. A type that we have no dtype for,
+// such as a structured one, becomes opaque and keeps its `descr` text, so that it can be written
+// again.
+
 #include "formats/numpy/array.h"
 
 #include <fmt/format.h>
@@ -117,7 +123,8 @@ std::string header_for(std::string_view descr, const Shape& shape, std::uint64_t
 Tensor read_array(const SourcePtr& source, const InputFile& file) {
   Header header = read_header(*source, file);
   const Descr& descr = header.descr;
-  // An array of objects is a pickle, which has its own order.
+  // Reordering needs the item size. An array of objects is exempt: it is a pickle, which records
+  // its own order.
   if (!descr.item_size && header.fortran_order && header.descr_text.find("|O") == std::string::npos)
     fail(ErrorKind::unsupported, "it is in Fortran order, and its type {} is unknown",
          quote(header.descr_text));

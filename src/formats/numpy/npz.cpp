@@ -21,7 +21,7 @@ bool is_clutter(const zip::Entry& entry) {
   return entry.name.ends_with('/') || entry.name.starts_with("__MACOSX/");
 }
 
-/// NumPy goes by a member's content when its name has no suffix.
+/// Whether a member is an npy array, by its suffix or else, as in NumPy, by its first bytes.
 bool is_array(const zip::Reader& reader, const zip::Entry& entry) {
   if (is_clutter(entry)) return false;
   return entry.name.ends_with(suffix) ||

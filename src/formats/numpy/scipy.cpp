@@ -1,3 +1,8 @@
+// SciPy saves a sparse array as an npz with the members `format`, `shape` and `data`, and index
+// arrays that depend on the format: CSR, CSC, BSR, COO or DIA. Unless it is CSR that can be used as
+// it is, reading expands it to a list of entries, each a flat index into the tensor and a position
+// in `data`. `coalesce` then sorts those and adds up duplicates. Writing produces CSR or COO.
+
 #include "formats/numpy/scipy.h"
 
 #include <algorithm>
@@ -19,7 +24,8 @@ using Indices = std::vector<std::uint64_t>;
 /// Which of SciPy's classes the file held.
 struct SavedClass final : Payload {
   std::string form;
-  /// `*` means another thing on a matrix than on an array.
+  /// Whether it was a sparse matrix and not a sparse array. A rewrite keeps this, since `*` is a
+  /// matrix product for one and elementwise for the other.
   bool is_matrix = false;
 };
 
@@ -28,7 +34,7 @@ Indices indices_in(const Tensor& array) {
   return {values.begin(), values.end()};
 }
 
-/// CSR, CSC and BSR. A vector is one row.
+/// Lists the entries of CSR, CSC or BSR. A vector counts as one row.
 Entries compressed_entries(const Archive& arrays, const Shape& shape, std::string_view format) {
   const Shape& data = arrays.at("data").shape();
   if (data.size() != (format == "bsr" ? 3 : 1) || shape.size() > 2)
@@ -89,7 +95,7 @@ Entries diagonal_entries(const Archive& arrays, const Shape& shape) {
   Entries entries;
   for (std::uint64_t k = 0; k < offsets.size(); ++k) {
     for (std::uint64_t column = 0; column < std::min(data[1], shape[1]); ++column) {
-      // Above the first row, this wraps around to a row past the last.
+      // A negative row wraps around to a huge one, so one comparison checks both bounds.
       if (const std::uint64_t row = column - offsets[k]; row < shape[0])
         entries.push_back({row * shape[1] + column, k * data[1] + column});
     }
@@ -114,7 +120,8 @@ Tensor assemble(const Archive& arrays, const std::string& format, const InputFil
   Entries entries = format == "coo"   ? coordinate_entries(arrays, shape)
                     : format == "dia" ? diagonal_entries(arrays, shape)
                                       : compressed_entries(arrays, shape, format);
-  // CSR takes memory for every row, so it is used only where the file has paid for that.
+  // CSR takes memory for every row, so use it only if the number of rows is in proportion to the
+  // size of the file's arrays.
   const bool by_rows = (format == "csr" || format == "bsr") && shape.size() == 2 &&
                        shape[0] / 1024 <= arrays.at("indptr").size() + data.size();
   return coalesce(shape, std::move(entries), data, by_rows ? layouts::csr : layouts::coo);

@@ -8,13 +8,16 @@
 
 namespace tenfold::formats::numpy {
 
-/// One sparse tensor of this name, if the arrays are exactly those of such a file. This reads the
-/// indices: SciPy allows disorder and duplicates, so even the number of values depends on them.
+/// If `arrays` are exactly the members of such a file, returns an archive of one sparse tensor that
+/// is named after the file; otherwise nullopt. This reads the indices, since SciPy allows unsorted
+/// and duplicate entries, and so even the number of values depends on them.
 std::optional<Archive> from_scipy(const Archive& arrays, const InputFile& file);
 
+/// Whether SciPy's sparse arrays support this dtype.
 bool scipy_has(DType dtype);
 
-/// The arrays for an archive of one sparse tensor.
+/// Returns the members to write for an archive of one sparse tensor. Reports a loss if the tensor
+/// was read from another form, such as CSC.
 Archive to_scipy(const Archive& archive, std::vector<std::string>& losses);
 
 }  // namespace tenfold::formats::numpy

@@ -13,6 +13,7 @@ namespace tenfold::formats::onnx {
 
 /// A tensor's place in a model.
 struct Site {
+  /// How the tensor is stored: as a TensorProto, a SparseTensorProto or a plain attribute.
   enum class Kind : std::uint8_t {
     dense,
     sparse,
@@ -20,9 +21,11 @@ struct Site {
   };
 
   Kind kind;
+  /// The tensor as it was read.
   StoredTensor stored;
   bool is_initializer = false;
-  /// Its name in the archive. Tensors that only configure an operator are not listed.
+  /// Its name in the archive; nullopt for a tensor that only configures an operator, which the
+  /// archive does not list.
   std::optional<std::string> name{};
   /// The subgraph or function that it is in; empty for the main graph.
   std::string scope{};
@@ -30,23 +33,28 @@ struct Site {
   bool is_under_main_graph = true;
 };
 
-/// A message that is a site, or that has one somewhere inside.
+/// A message that is a site or contains one. Branches form a tree that leads to every site.
 struct Branch {
   Field field;
+  /// In the order of the file.
   std::vector<Branch> children{};
+  /// The index in `Model::sites`, if this message is a site.
   std::optional<std::size_t> site{};
 };
 
-/// What it takes to write a model again with other tensors, and every other byte as it was.
+/// What the reader keeps so that the model can be written again with other tensors, and with every
+/// other field unchanged.
 struct Model final : Payload {
   Branch root;
   std::vector<Site> sites;
-  /// The names that nodes and graphs have as inputs and outputs.
+  /// The names of all nodes' inputs, and of all graphs' inputs and outputs.
   std::set<std::string> used;
-  /// The names that nodes give values to.
+  /// The names of all nodes' outputs.
   std::set<std::string> produced;
+  /// As it was read, so that a rewrite can tell whether it has changed.
   Attributes metadata;
-  /// Whether it is one that `weights_only` wrote, whose outputs only mirror its tensors.
+  /// Whether `weights_only` wrote the model. Such a model is built afresh and not rewritten, since
+  /// its graph only lists its tensors.
   bool is_weights_only = false;
 };
 

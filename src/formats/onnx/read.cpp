@@ -1,3 +1,10 @@
+// A model's tensors are spread through its protobuf: in initializers, in nodes' attributes, in the
+// subgraphs of nodes such as If and Loop, in functions and in training graphs. The scanner descends
+// through just those messages, and records each tensor as a `Site` and the messages around it as
+// `Branch`es, which rewrite.cpp follows later. The archive lists initializers, the values of
+// Constant nodes, and the default values of functions' attributes. A file may also be one
+// TensorProto alone.
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -10,7 +17,8 @@ namespace {
 
 enum class Content : std::uint8_t { other, model, tensor };
 
-/// Both messages start with field 1. The next is a number in a tensor and a message in a model.
+/// Tells a ModelProto from a TensorProto, neither of which has a magic number. After any fields
+/// numbered 1 (ir_version or dims), a tensor has its data_type, a small varint.
 Content classify(const InputFile& file) {
   WireReader wire(make_source({file.head(), nullptr}));
   try {
@@ -139,7 +147,8 @@ class Scanner {
     });
   }
 
-  /// A single tensor in the attribute is listed if it has a `name`.
+  /// Finds the tensors and subgraphs in an attribute. An attribute that is one tensor is listed in
+  /// the archive as `name`, if that is given. The scopes of its subgraphs start with `owner`.
   Found scan_attribute(const Field& proto, const std::string& scope, const std::string& owner,
                        const std::optional<std::string>& name) {
     const std::string path = owner + text_field(wire_, proto, attribute::name);
@@ -207,7 +216,8 @@ Archive read_model(const InputFile& file) {
   model->source = file.source();
   Scanner(file, *model).scan();
 
-  // Subgraphs and functions may reuse a name. The main graph keeps it, and they are qualified.
+  // Subgraphs and functions may reuse a name. The main graph's tensor then keeps the plain name,
+  // and the others get their scope as a prefix.
   std::map<std::string, std::size_t> uses;
   for (const Site& site : model->sites) {
     if (site.name) ++uses[*site.name];

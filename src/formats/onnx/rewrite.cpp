@@ -1,3 +1,9 @@
+// Writes a model again by splicing, so that fields we do not understand survive byte for byte. The
+// rewriter follows the reader's tree of branches. It copies the bytes between branches from the old
+// file, gives each enclosing message its new length, and encodes a site again only if its tensor
+// has changed or its data is, or will be, external. Tensors with no site become new initializers of
+// the main graph, and the IR version is raised if they need it.
+
 #include "formats/onnx/rewrite.h"
 
 #include <algorithm>
@@ -43,7 +49,8 @@ class Rewriter {
   }
 
  private:
-  /// The tensor for a site; null if an unused initializer is gone, or has changed too much to stay.
+  /// Returns the tensor to write at a site. If it is missing or has another type or shape, this
+  /// returns null for an initializer that nothing uses, and throws for any other site.
   const Tensor* current(const Site& site) const {
     const Tensor& old = site.stored.tensor;
     if (!site.name) return &old;
@@ -133,6 +140,7 @@ class Rewriter {
   const Archive& archive_;
   TensorWriter& tensors_;
   WireReader wire_;
+  /// The names of the archive's tensors that already have a place in the model.
   std::set<std::string> placed_;
 };
 

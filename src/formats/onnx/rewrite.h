@@ -8,8 +8,9 @@
 
 namespace tenfold::formats::onnx {
 
-/// The model with the archive's tensors and metadata, and every other field as it was. Throws if
-/// a tensor that the graph uses is gone, or has another type or shape.
+/// Returns the model with the archive's tensors and metadata, and every other field as it was.
+/// Throws if a tensor that the graph uses is missing from the archive, or has another type or
+/// shape.
 Message rewrite(const Model& model, const Archive& archive, TensorWriter& tensors,
                 std::vector<std::string>& losses);
 

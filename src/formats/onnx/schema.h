@@ -38,9 +38,10 @@ constexpr bool is_data_field(std::uint64_t number) {
 }
 
 struct ElementType {
+  /// The value of a TensorProto's data_type.
   std::uint64_t code;
   DType dtype;
-  /// Where the values are if not in raw_data.
+  /// The TensorProto field that holds the values when raw_data does not.
   std::uint64_t typed_field = tensor::int32_data;
   /// The first IR version that has it.
   std::uint64_t ir_version = 4;

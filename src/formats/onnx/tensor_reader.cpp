@@ -1,3 +1,8 @@
+// A TensorProto keeps its values in one of three places: in raw_data, in a repeated field for its
+// type (float_data, int32_data and so on), or in an external file. Raw data, external data and a
+// single packed run of floats or doubles become ranges of their file and are not read here. Other
+// repeated fields, such as varints and strings, are decoded into memory.
+
 #include "formats/onnx/tensor_reader.h"
 
 #include <algorithm>
@@ -87,7 +92,8 @@ TensorFields read_fields(WireReader& wire, const Field& proto) {
   return fields;
 }
 
-/// COO coordinates from flat indices. One that is out of range shows on the first axis.
+/// Computes COO coordinates from flat indices. The first axis is not wrapped, so an index that is
+/// out of range gives a coordinate that is out of range.
 class Unravelled final : public io::Transform {
  public:
   Unravelled(const Part& flat, Shape shape)
@@ -211,8 +217,7 @@ StoredTensor TensorReader::describe(const Field& proto, const std::string& name)
   } else if (fields.raw && !is_string) {
     part.source = io::subrange(wire_.source(), fields.raw->content, fields.raw->size());
   } else if (part.dtype == DType::opaque) {
-    // How an unknown type fills the typed fields is unknown too, so its bytes are the whole
-    // message.
+    // We cannot tell how an unknown type uses the typed fields, so the whole message is its data.
     part.source = io::subrange(wire_.source(), proto.content, proto.size());
     opaque_name += " in a TensorProto";
   } else {

@@ -27,7 +27,7 @@ Message entry_of(std::string_view key, std::string_view value) {
 }
 
 bool TensorWriter::moves_out(const Tensor& tensor) const {
-  // Shape inference needs the small tensors, and does not look outside for them.
+  // Small tensors stay in the model: shape inference needs them, and does not read external data.
   constexpr std::uint64_t least_external = 1024;
   return !location_.empty() && tensor.dtype() != DType::string &&
          tensor.nbytes() >= least_external && type_code(tensor.parts()[0]);
@@ -67,7 +67,7 @@ Message TensorWriter::dense(std::string_view name, const Tensor& tensor, const s
 
 Message TensorWriter::sparse(std::string_view name, const Tensor& tensor,
                              const std::string* label) {
-  // ONNX wants flat indices that rise.
+  // ONNX requires the indices in ascending order.
   const auto entries = sorted_entries(tensor);
   const Tensor flat =
       coalesce({tensor.size()}, entries, tensor.part_values("values"), layouts::coo);

@@ -74,7 +74,7 @@ Message weights_only(const Archive& archive, TensorWriter& tensors,
       .text(model::producer_name, our_producer_name)
       .message(model::opset_import, Message().varint(opset::version, opset_of_ir_8));
   add_metadata(proto, archive, losses);
-  // With the graph last, no truncation of the file is a model.
+  // The graph comes last, so that a truncated file is never a valid model.
   return proto.message(model::graph, graph);
 }
 

@@ -13,32 +13,38 @@ namespace tenfold::formats::onnx {
 
 enum class WireType : std::uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
 
-/// One field, by its place in the file. A message is the content of a field.
+/// Where one field is in the file. A message is represented by the field that contains it.
 struct Field {
   std::uint64_t number = 0;
   WireType type = WireType::bytes;
-  std::uint64_t begin = 0;    ///< Of the tag.
-  std::uint64_t content = 0;  ///< After the tag and any length.
+  std::uint64_t begin = 0;    ///< The offset of the tag.
+  std::uint64_t content = 0;  ///< The offset after the tag and any length.
   std::uint64_t end = 0;
-  std::uint64_t value = 0;  ///< Of a varint.
+  std::uint64_t value = 0;  ///< The number in a varint field; otherwise 0.
 
   std::uint64_t size() const { return end - content; }
+  /// Whether it has this number and is length-delimited, as messages and strings are.
   bool is_message(std::uint64_t wanted) const {
     return number == wanted && type == WireType::bytes;
   }
 };
 
+/// Reads fields through a small window on the source. Throws if the encoding is damaged.
 class WireReader {
  public:
   explicit WireReader(SourcePtr source) : source_(std::move(source)) {}
 
   const SourcePtr& source() const { return source_; }
+  /// The whole source as one message.
   Field whole() const { return {.end = source_->size()}; }
 
-  /// Its end is not checked against anything.
+  /// Parses the field whose tag is at `offset`. It does not check that the field ends in the
+  /// source.
   Field field_at(std::uint64_t offset);
+  /// Returns the message's fields in order.
   std::vector<Field> fields(const Field& message);
 
+  /// Calls `visit` with each of the message's fields in order. Throws if one overruns the message.
   template <class Visit>
   void for_each(const Field& message, Visit visit) {
     for (std::uint64_t at = message.content; at < message.end;) {
@@ -48,7 +54,7 @@ class WireReader {
     }
   }
 
-  /// Visits the numbers of a repeated field, packed or not.
+  /// Calls `visit` with each number in a varint field, or in a packed run of varints.
   template <class Visit>
   void for_each_varint(const Field& field, Visit visit) {
     Field each = field;
@@ -59,6 +65,7 @@ class WireReader {
     }
   }
 
+  /// Returns a copy of the field's content.
   std::string text(const Field& field);
 
  private:
@@ -71,27 +78,29 @@ class WireReader {
   std::uint64_t window_offset_ = 0;
 };
 
-/// The last field of this number as text; empty if there is none.
+/// Returns the content of the message's last field with this number, or "" if there is none.
 std::string text_field(WireReader& wire, const Field& message, std::uint64_t number);
 
 /// A message that is being written: new bytes, and sources that are streamed later.
 class Message {
  public:
+  /// The message's encoding is its segments in order. Each but the last has a source.
   struct Segment {
     std::string bytes{};
     /// Follows the bytes, if there is one.
     SourcePtr source{};
-    /// The tensor whose data the source is.
+    /// The name of the tensor whose data the source is; may be null.
     const std::string* tensor = nullptr;
   };
 
   std::uint64_t size() const { return size_; }
   const std::vector<Segment>& pieces() const { return pieces_; }
 
+  /// These three append a field with this number, and return the message for chaining.
   Message& varint(std::uint64_t number, std::uint64_t value);
   Message& text(std::uint64_t number, std::string_view content);
   Message& message(std::uint64_t number, const Message& content);
-  /// Appends bytes as they are, with no tag.
+  /// Appends the source's bytes with no tag. They are not read until the message is written.
   Message& splice(const SourcePtr& source, const std::string* tensor = nullptr);
 
  private:

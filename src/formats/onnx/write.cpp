@@ -1,3 +1,9 @@
+// A file is one of three things: a single TensorProto if its name ends in .pb, the model that the
+// archive was read from with its tensors replaced (rewrite.cpp), or a new model with only weights
+// (weights_only.cpp). Large tensors may go to a sidecar of external data, which is also the default
+// once a model passes protobuf's limit of 2 GiB. The message holds the sidecar's name, which may be
+// an interim one, so it is encoded once for the plan and again for each write.
+
 #include <algorithm>
 #include <map>
 
@@ -30,8 +36,8 @@ void write_sources(std::span<const Item> items, const LeadIn& lead_in, io::Sink&
              job);
 }
 
-/// The metadata comes before all the tensors or after them all, so it is in the first or the last
-/// piece.
+/// Writes the message. Its metadata comes before or after all the tensors, so `fill_in` is applied
+/// only to the first and the last piece.
 void write_message(const Message& message, const FillIn& fill_in, io::Sink& sink, io::Job& job) {
   const std::span pieces(message.pieces());
   const auto lead_in = [&](const auto& piece) {
@@ -75,7 +81,8 @@ FilePlan plan_data(const TensorWriter& tensors, std::string name) {
   return data;
 }
 
-/// Says which file each tensor is in, and where if its bytes are written afresh.
+/// Lists each tensor in the plan of the file that holds it. A tensor that is copied along with its
+/// old proto gets no offset.
 void place_tensors(const Archive& archive, const Message& message, const TensorWriter& tensors,
                    FilePlan& plan) {
   std::map<std::string_view, std::pair<FilePlan*, std::optional<std::uint64_t>>> places;

@@ -1,3 +1,9 @@
+// A version 1 file is one FlatBuffer. Version 2 adds a header with the offsets of the FlatBuffer
+// and of a section of tensor data. The tensors are the graph's constant nodes, including those in
+// the subgraphs of If and Loop, and each has its data inline or at an offset in that section. We
+// use few of the schema's fields, so they are read by id, with no generated code, and each is
+// verified as it is reached.
+
 #include <flatbuffers/flatbuffers.h>
 
 #include <array>
@@ -32,7 +38,8 @@ constexpr std::uint8_t operator_node = 1, constant_node = 2, if_attrs = 39, loop
 
 constexpr std::array metadata_keys{"onnx_hash",       "description",      "license", "commit",
                                    "code_repository", "model_repository", "run_id",  "run_url"};
-/// By ConstantDataType, and by the tag of inline data less one. The two orders differ.
+/// The first is indexed by ConstantDataType, and the second by the union tag of inline data minus
+/// one. The two orders differ.
 constexpr std::array section_types{DType::int32, DType::float32, DType::int8, DType::uint8};
 constexpr std::array inline_types{DType::float32, DType::int32, DType::int8, DType::uint8};
 
@@ -122,7 +129,8 @@ class GraphReader {
   }
 
  private:
-  /// In version 1 the weights are part of the FlatBuffer, so it is mapped and not read.
+  /// Returns the FlatBuffer's bytes, mapped if possible, since in version 1 they include the
+  /// weights.
   Buffer bytes_of_model() const {
     if (model_->size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
       reject("the model's FlatBuffer has more than 2 GiB");
@@ -188,7 +196,7 @@ class GraphReader {
     const unsigned tag = fields_.scalar<std::uint8_t>(constant, constant_tag).value_or(0);
     if (tag == 0) reject("it has no data");
     if (tag > inline_types.size()) return unknown(fmt::format("inline data {}", tag));
-    // Verified as bytes here, and at its real width by `subrange`.
+    // This verifies the vector as if its elements were bytes. `subrange` checks its real size.
     const auto* data = fields_.pointer<flatbuffers::Vector<std::uint8_t>>(
         fields_.table(constant, constant_data), 0);
     if (data == nullptr) reject("it has no data");
@@ -198,7 +206,7 @@ class GraphReader {
                                    packed_size(dtype, data->size()))};
   }
 
-  /// Without a type, not even the size is known.
+  /// Returns an opaque part that throws when it is read, since an unknown type has no known size.
   static Part unknown(const std::string& type) {
     const auto refuse = [type]() -> SourcePtr {
       fail(ErrorKind::unsupported, "its RTen {} is unknown", type);
@@ -234,8 +242,9 @@ Archive read_version_2(const InputFile& file) {
 
 bool detect(const InputFile& file) {
   if (as_text(file.head()).starts_with(magic)) return true;
-  // Version 1 has no magic number, but its root table comes first and holds a 1. The table of its
-  // fields' places may be shared with another, anywhere in the file.
+  // Version 1 has no magic number, so look for a root table near the start that has a graph and a
+  // schema version of 1. Its vtable may be shared with another table, and so be anywhere in the
+  // file.
   if (file.head().size() < 4) return false;
   const auto root = Cursor(file.head(), "").read<std::uint32_t>();
   if (root == 0 || root % 4 != 0 || !fits(root, 12, file.head().size())) return false;

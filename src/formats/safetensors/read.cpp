@@ -1,3 +1,8 @@
+// The header is a JSON object that maps each tensor's name to its dtype, shape and byte range, and
+// may have a map of strings under `__metadata__`. It is parsed in one pass with simdjson's
+// on-demand API, so no tree is built. The ranges are checked together at the end, since they must
+// cover the rest of the file with no gap or overlap.
+
 #include <simdjson.h>
 
 #include <algorithm>
@@ -80,7 +85,8 @@ struct Entry {
     if (offsets.size() != 2 || offsets[1] < offsets[0]) reject("{}", offsets_rule);
   }
 
-  /// Bytes past the file's end are found out once the whole header is read.
+  /// Returns the tensor. A range past the file's end gets a placeholder source, and `check_tiling`
+  /// rejects the file once the whole header is read.
   Tensor describe(const SourcePtr& data) const {
     const std::uint64_t size = offsets[1] - offsets[0];
     Part part{.source = fits(offsets[0], size, data->size()) ? io::subrange(data, offsets[0], size)

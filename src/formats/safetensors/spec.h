@@ -13,6 +13,7 @@ namespace tenfold::formats::safetensors {
 
 constexpr std::string_view format_id = "safetensors";
 constexpr std::string_view metadata_key = "__metadata__";
+/// The bytes of the header's length, at the start of the file.
 constexpr std::uint64_t length_size = 8;
 
 struct TypeName {
@@ -45,9 +46,9 @@ constexpr auto type_names = std::to_array<TypeName>({
     {"C64", DType::complex64},
 });
 
-/// Hugging Face's loaders accept a file with no metadata, but refuse one whose metadata lacks
-/// "format". Recording ties or checksums must not break such a file. So where they would be its
-/// only metadata, the writer adds "format": "pt" after them, and the reader drops it again.
+/// Whether there is metadata, and all of it is our records of ties and checksums. Hugging Face's
+/// loaders accept a file with no metadata, but refuse one whose metadata lacks "format". So in this
+/// case the writer adds "format": "pt" after the records, and the reader drops it again.
 inline bool is_only_bookkeeping(std::span<const Attributes::Entry> metadata) {
   return !metadata.empty() && std::ranges::all_of(metadata, [](const Attributes::Entry& entry) {
     return entry.first.starts_with("tenfold.checksums/") ||

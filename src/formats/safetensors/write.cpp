@@ -50,7 +50,7 @@ std::optional<Objection> objection_to(std::string_view name, const Tensor& tenso
 FilePlan plan(const Archive& archive, const OutputFile& file) {
   const SaveOptions& options = file.options;
   const std::span entries(archive.begin(), archive.end());
-  // No gaps are allowed, so only putting wide types first keeps every tensor aligned.
+  // The format allows no padding between tensors, so wider types go first to keep each one aligned.
   std::vector<std::size_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
   const auto width = [&](std::size_t i) { return bit_width(entries[i].tensor.dtype()); };

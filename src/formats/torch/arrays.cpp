@@ -1,3 +1,9 @@
+// NumPy pickles an array as a call to `_reconstruct`, with a state of (version, shape, dtype,
+// is_fortran, data), or in protocol 5 as a call to `_frombuffer`. Both forms end in `assemble`,
+// which leaves the data in the pickle and wraps it in sources that reorder and byte-swap it when it
+// is read. Protocol 2 has no opcode for bytes, so there the data is text that must be decoded
+// first.
+
 #include "formats/torch/arrays.h"
 
 #include <algorithm>
@@ -42,7 +48,8 @@ class Latin1 final : public codecs::Decoder {
   unsigned lead_ = 0;
 };
 
-/// Null unless the object is bytes. Without a `size`, encoded ones are read to count them.
+/// The content of a bytes or bytearray object; null for any other. If the bytes are encoded as text
+/// and `size` is not given, this reads the text to count them.
 SourcePtr source_in(const Object& given, const Pickle& pickle, std::optional<std::uint64_t> size) {
   const bool is_wrapped =
       given.called() == "builtins.bytearray" || given.called() == "builtins.bytes";
@@ -77,7 +84,7 @@ struct ArrayType {
   std::string name;
 };
 
-/// Of a datetime or a timedelta, as in "[10ms]"; empty for any other type.
+/// The unit of a datetime or timedelta dtype, as in "[10ms]"; empty for any other dtype.
 std::string unit_in(std::span<const Object* const> state, const Pickle& pickle) {
   if (state.size() < 9 || state[8]->kind != Kind::tuple) return "";
   const auto unit = state[8]->as_sequence(2)[1]->as_sequence(2);
@@ -97,7 +104,8 @@ std::optional<ArrayType> type_in(const Object& dtype, const Pickle& pickle) {
   }
   Descr descr = parse_descr(order + std::string(code.string));
   if (code.kind == Kind::global && state.size() > 5) descr.item_size = state[5]->as_int();
-  // Its flags say whether it holds objects, whose array is a list and not bytes.
+  // The flags in state[7] mark a dtype that holds Python objects. The data of such an array is a
+  // list, not bytes.
   if (!descr.item_size || (state.size() > 7 && (state[7]->as_int() & 3) != 0)) return std::nullopt;
   return ArrayType{descr,
                    fmt::format("NumPy's {}{}{}", order, code.string, unit_in(state, pickle))};
@@ -110,6 +118,7 @@ Shape lengths_in(const Object& tuple) {
   return shape;
 }
 
+/// Makes a tensor of an array's dtype and data, or returns nullopt if the dtype is not supported.
 /// `strides` count elements.
 std::optional<Tensor> assemble(const Object& dtype, const Object& data, const Shape& shape,
                                Strides strides, const Pickle& pickle) {
@@ -140,7 +149,8 @@ std::optional<Tensor> assemble(const Object& dtype, const Object& data, const Sh
   return Tensor(shape, std::move(part));
 }
 
-/// Protocol 5 gives a buffer, a type, the stored shape, an order, and perhaps the axes' order.
+/// Reads the arguments of `_frombuffer`: the data, the dtype, the stored shape, the order ("C", "F"
+/// or "K"), and for "K" a permutation of the axes.
 std::optional<Tensor> from_buffer(std::span<const Object* const> arguments, const Pickle& pickle) {
   const Shape stored = lengths_in(*arguments[2]);
   const Strides steps =

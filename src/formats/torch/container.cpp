@@ -1,3 +1,9 @@
+// torch pickles an object but keeps the tensors' data outside the pickle, in storages that the
+// pickle names by persistent ids. In a zip, the pickle is data.pkl and each storage is a member
+// data/<key>. A legacy file is five pickles (a magic number, a version, system information, the
+// object, and a list of storage keys) followed by each storage as an element count and its bytes.
+// Both layouts become a `Document`, which hides the difference from the code that rebuilds tensors.
+
 #include "formats/torch/container.h"
 
 #include <map>
@@ -11,8 +17,8 @@
 namespace tenfold::formats::torch {
 namespace {
 
-/// A persistent id: "storage", the class, the key, the device, the count, and in the oldest
-/// files a view of the storage.
+/// A persistent id is a tuple: "storage", the class, the key, the device and the element count. In
+/// a legacy file a sixth field may select a part of the storage.
 struct StorageId {
   explicit StorageId(const pickle::Object& id) : fields(id.as_sequence(5)) {
     if (!fields[0]->is("storage") || fields[1]->kind != pickle::Kind::global ||
@@ -78,7 +84,8 @@ SourcePtr ZipContainer::member(std::string_view name) const {
 
 Document ZipContainer::document(const std::string& name) {
   const SourcePtr source = member(name + ".pkl");
-  // A larger one is mostly NumPy arrays, which opening does not read.
+  // Check the CRC of a small pickle at once. A larger one is mostly the data of NumPy arrays, which
+  // opening should not read.
   constexpr std::uint64_t always_checked = 16 << 20;
   if (source->size() <= always_checked) source->check();
   opened_.emplace(entries_.at(name + ".pkl"), source);

@@ -1,3 +1,9 @@
+// A file may hold a whole module instead of its `state_dict()`. To give its tensors the same names,
+// we work out what `state_dict()` would return without running any code. An ordinary (eager) module
+// keeps its members in the dicts `_parameters`, `_buffers` and `_modules`. A TorchScript module has
+// one dict of attributes, so the names of its parameters and buffers are read from its class's
+// source, in the archive's code/ folder.
+
 #include "formats/torch/modules.h"
 
 #include <algorithm>
@@ -10,7 +16,8 @@ namespace {
 
 constexpr std::string_view script_prefix = "__torch__.";
 
-/// A C++ object of torch's, such as the packed weights of a quantized layer.
+/// Whether the object is a TorchScript object: a scripted class, or a C++ one such as the packed
+/// weights of a quantized layer.
 bool is_native(const pickle::Object& object) {
   return object.kind == pickle::Kind::call &&
          (class_of(object) == "torch.ScriptObject" || class_of(object).starts_with(script_prefix));
@@ -52,7 +59,7 @@ std::vector<Member> eager_members(const pickle::Object& state, bool is_quantized
            (member.name == "_parameters" || member.name == "_buffers" || member.name == "_modules");
   });
   for (Member& member : members) {
-    // Its state is the packed tensors, and the name of their class.
+    // A ScriptObject's state is its packed tensors and then its class's name. Use the tensors.
     if (member.value->kind == pickle::Kind::call &&
         class_of(*member.value) == "torch.ScriptObject" && member.value->state != nullptr)
       member.value = member.value->state->as_sequence(1)[0];
@@ -60,7 +67,8 @@ std::vector<Member> eager_members(const pickle::Object& state, bool is_quantized
   return members;
 }
 
-/// The few of torch's modules that do not pickle as their attributes.
+/// The members of the modules that torch pickles in a form of their own: compiled modules, fx graph
+/// modules and quantized convolutions. Returns nullopt for any other object.
 std::optional<std::vector<Member>> special_members(const pickle::Object& object) {
   const std::string_view name = class_of(object);
   const auto& arguments = object.arguments->items;
@@ -128,7 +136,8 @@ const std::vector<std::string>* Modules::declared_in(std::string_view class_name
   std::ranges::replace(path, '.', '/');
   if (const SourcePtr source =
           files_read_.insert(scope).second ? zip_->member("code/" + path + ".py") : nullptr) {
-    // torch prints the code, always as: class Name(Module):, then __parameters__ = ["a", "b", ].
+    // torch generates this code, so its form is fixed: a line `class Name(Module):`, and under it
+    // lines such as `__parameters__ = ["a", "b", ]`.
     const Buffer code = file_.read_header(*source, 0, source->size());
     source->check();
     std::vector<std::string>* names = nullptr;

@@ -15,26 +15,30 @@ namespace tenfold::formats::torch {
 /// The name of the class that a call makes an instance of, or of the function that it calls.
 std::string_view class_of(const pickle::Object& call);
 
-/// The keys and values of a dict or an OrderedDict, in turn.
+/// Returns the items of a dict or an OrderedDict as key, value, key, value and so on.
 std::vector<const pickle::Object*> pairs_in(const pickle::Object& dict);
 
+/// A parameter, buffer, submodule or other attribute of a module.
 struct Member {
   std::string_view name;
   const pickle::Object* value;
-  /// Whether `state_dict()` has it, or what is inside it.
+  /// Whether `state_dict()` includes it or, for a submodule, its members.
   bool is_state;
 };
 
+/// Recognizes modules among a pickle's objects, and lists their members.
 class Modules {
  public:
-  /// `zip` has a TorchScript archive's classes; it is null for a legacy file.
+  /// `zip` supplies the code of a TorchScript archive's classes. It is null for a legacy file.
   Modules(const InputFile& file, const ZipContainer* zip) : file_(file), zip_(zip) {}
 
-  /// In the order of `state_dict()`. Nothing unless the object is a module.
+  /// Returns a module's members in the order of `state_dict()`, or nullopt if the object is not a
+  /// module.
   std::optional<std::vector<Member>> members(const pickle::Object& object);
 
  private:
-  /// Its parameters and then its buffers; null unless the class is a scripted module.
+  /// Returns the names of a scripted module's parameters and then its buffers, or null if the class
+  /// is not a scripted module.
   const std::vector<std::string>* declared_in(std::string_view class_name);
 
   const InputFile& file_;

@@ -8,7 +8,8 @@
 namespace tenfold::formats::torch {
 namespace {
 
-/// What a conversion does not carry over, to any format.
+/// Describes what is lost in a conversion to any format: Python classes, and the tensors of a
+/// module that are not in its `state_dict()`.
 std::string describe_losses(const Node& tree, const Walker& walker,
                             const std::vector<std::string>& constants) {
   std::vector<std::string> classes = classes_in(tree);
@@ -37,7 +38,8 @@ Archive read(const InputFile& file) {
   Walker walker(file, document, modules, archive);
   Node tree = walker.walk("");
 
-  // Freezing a scripted module turns all its state into constants of its code.
+  // Freezing a scripted module moves its state into the constants of its code. So the constants are
+  // listed as tensors for a frozen module, and reported as left out for any other.
   std::vector<std::string> left_out;
   if (zip && zip->member("constants.pkl")) {
     const Document constants = zip->document("constants");

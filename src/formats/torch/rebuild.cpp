@@ -1,3 +1,9 @@
+// torch pickles a tensor as a call such as `_rebuild_tensor_v2(storage, offset, size, stride,
+// ...)`. `rebuild` picks a handler by the function's name, and the handler reads the arguments by
+// position. A dense tensor becomes a strided view of its storage, and no data is read. Parameters,
+// subclasses, and quantized, sparse and nested tensors have other tensors among their arguments, so
+// they are rebuilt recursively, to a fixed depth.
+
 #include "formats/torch/rebuild.h"
 
 #include "core/checked.h"
@@ -31,7 +37,8 @@ std::string_view name_of_dtype(const pickle::Object& dtype) {
   return dtype.string.substr(dtype.string.rfind('.') + 1);
 }
 
-/// A part without its source. `name` is for a type that is unknown.
+/// Returns a part of this type, with no source yet. If `type` is null or has no dtype of ours, the
+/// part is opaque and its type is called `name`.
 Part part_of(const Type* type, std::string_view name) {
   if (type != nullptr && type->dtype != DType::opaque) return {.dtype = type->dtype};
   return {.dtype = DType::opaque,
@@ -39,7 +46,7 @@ Part part_of(const Type* type, std::string_view name) {
                                                  type != nullptr ? type->size : 0)};
 }
 
-/// torch's float4 elements are pairs.
+/// torch counts a pair of float4 values as one element, so the last axis is doubled.
 Shape logical_shape(Shape shape, DType dtype) {
   if (dtype != DType::float4_e2m1fn) return shape;
   if (shape.empty()) shape.push_back(1);
@@ -47,7 +54,7 @@ Shape logical_shape(Shape shape, DType dtype) {
   return shape;
 }
 
-/// Offsets and strides count elements.
+/// The row-major bytes of a strided view of `base`. `offset` and `strides` count elements.
 SourcePtr view_of(SourcePtr base, std::uint64_t item_size, std::int64_t offset, const Shape& shape,
                   Strides strides) {
   for (std::int64_t& stride : strides)
@@ -91,12 +98,12 @@ std::optional<Tensor> Rebuilder::tensor_in(const pickle::Object& object) {
                     : std::nullopt;
   if (!tensor) tensor = rebuild(object.called(), *object.arguments);
   if (!tensor) return of_unknown_function(object);
-  // Plain tensors are cheap to make again, and come out tied.
+  // A dense tensor needs no caching: it is cheap to rebuild, and the two results are tied.
   if (tensor && !is_dense(*tensor)) known_.emplace(&object, *tensor);
   return tensor;
 }
 
-/// Before version 0.4, a tensor or a Parameter was made empty, and then given its state.
+/// Before torch 0.4, a tensor or a Parameter was pickled as an empty object and a tuple of state.
 std::optional<Tensor> Rebuilder::from_state(const pickle::Object& call) {
   const Arguments state = call.state->items;
   if (call.called().ends_with("Tensor") && state.size() == 4 &&
@@ -108,7 +115,8 @@ std::optional<Tensor> Rebuilder::from_state(const pickle::Object& call) {
   return rebuild("_rebuild_parameter", *call.state);
 }
 
-/// A device's extension may lay its storage out in any way, so only the shape is taken.
+/// Handles a rebuild function that we do not know, such as a device extension's. Its storage may
+/// have any layout, so the result is an opaque tensor with the right shape.
 std::optional<Tensor> Rebuilder::of_unknown_function(const pickle::Object& call) const {
   if (call.called().find("._rebuild") == std::string_view::npos) return std::nullopt;
   const Arguments arguments = call.arguments->items;

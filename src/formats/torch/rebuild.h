@@ -1,4 +1,4 @@
-/// What the functions that a pickle calls to rebuild a tensor would give.
+/// Turns a pickle's calls to torch's `_rebuild_*` functions into tensors, without running them.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,11 @@ namespace tenfold::formats::torch {
 
 class Rebuilder {
  public:
+  /// `file` and `document` must outlive the rebuilder.
   Rebuilder(const InputFile& file, const Document& document) : file_(file), document_(document) {}
 
-  /// Nothing unless the object is a tensor, a storage or a NumPy array.
+  /// Returns the tensor that the object describes, or nullopt if it is not a tensor, a storage or a
+  /// NumPy array. Throws if the description is malformed.
   std::optional<Tensor> tensor_in(const pickle::Object& object);
 
  private:
@@ -32,6 +34,7 @@ class Rebuilder {
 
   const InputFile& file_;
   const Document& document_;
+  /// The tensors other than dense ones that were already rebuilt.
   std::unordered_map<const pickle::Object*, Tensor> known_;
   unsigned depth_ = 0;
 };

@@ -1,3 +1,8 @@
+// torch has COO and four compressed layouts: CSR, CSC, and their forms with blocks, BSR and BSC.
+// Any of them may end in dense axes, and the compressed ones may start with batch axes. Unless the
+// arrays can be used as they are, they are expanded to a list of entries, each a flat index into
+// the tensor and a position in the values. `coalesce` then sorts those and adds up duplicates.
+
 #include "formats/torch/sparse.h"
 
 #include <algorithm>
@@ -44,7 +49,8 @@ Entries from_coordinates(const Tensor& indices, const Tensor& values, const Shap
   return entries;
 }
 
-/// The axes are those of a batch, rows and columns, and dense ones.
+/// Lists the entries of a compressed layout. `shape` is any batch axes, then rows and columns, then
+/// any dense axes.
 Entries from_compressed(std::span<const Tensor> arrays, const Shape& shape, bool by_columns,
                         bool has_blocks) {
   const std::size_t rank = arrays[0].shape().size();

@@ -14,13 +14,14 @@ namespace tenfold::formats::torch {
 
 constexpr std::string_view format_id = "torch";
 
+/// One of torch's dtypes.
 struct Type {
-  /// As an attribute of the torch module.
+  /// Its name in the torch module, as in "float32" for `torch.float32`.
   std::string_view name;
   DType dtype;
   /// The class of its storage; empty for the types that have only untyped storage.
   std::string_view storage{};
-  /// Bytes in one of torch's elements, where the dtype does not tell.
+  /// The bytes in one element if `dtype` is opaque; otherwise 0.
   unsigned size = 0;
 
   bool is_quantized() const { return name.starts_with('q'); }
@@ -67,9 +68,10 @@ inline const Type* type_named(std::string_view name) {
   return type == types.end() ? nullptr : type;
 }
 
-/// A flat checkpoint has no tree. Its rewrite still has its class of dict, its
-/// Parameters and the modules' versions.
+/// The payload of an archive that was read from a torch file.
 struct Checkpoint final : Payload {
+  /// The structure of a module's state or of a flat dict of tensors, for which the archive records
+  /// no tree. A rewrite uses it to keep the dict's class, the Parameters and the modules' versions.
   std::optional<Node> flat;
 };
 

@@ -1,3 +1,8 @@
+// The reverse of rebuild.cpp: each layout is pickled as a call to the torch function that rebuilds
+// it. The pickle holds no tensor data. It names storages by persistent ids, and their sources are
+// collected for the caller to write. Tensors with the same source and type share one storage, so
+// tied tensors are still tied when torch loads them.
+
 #include "formats/torch/tensor_writer.h"
 
 #include "core/checked.h"
@@ -25,7 +30,7 @@ const Type* type_of(const Part& part, bool quantized = false) {
   return type == types.end() ? nullptr : type;
 }
 
-/// torch's float4 elements are pairs.
+/// torch counts a pair of float4 values as one element, so the last axis is halved.
 Shape stored_shape(const Tensor& tensor) {
   Shape shape = tensor.shape();
   if (tensor.dtype() == DType::float4_e2m1fn) shape.back() /= 2;

@@ -14,16 +14,18 @@ namespace tenfold::formats::torch {
 
 class TensorWriter {
  public:
-  /// With `keeps_strides`, a transposed or expanded tensor stays so, if that takes no more bytes.
+  /// With `keeps_strides`, a transposed or expanded tensor is written with its strides, if that
+  /// takes no more bytes than a contiguous copy.
   TensorWriter(codecs::pickle::Writer& out, bool keeps_strides)
       : out_(out), keeps_strides_(keeps_strides) {}
 
-  /// The tensor met no objection, and `name` outlives the storages.
+  /// Pickles the call that rebuilds the tensor, and records its storages. `objection_to` must have
+  /// accepted the tensor, and `name` must outlive `storages()`.
   void write(std::string_view name, const Tensor& tensor);
 
-  /// Each has its position as its key.
+  /// The storages that the pickle refers to so far. A storage's key is its index here.
   const std::vector<io::Input>& storages() const { return storages_; }
-  /// The storage of the tensor that was written last; nothing if it has none.
+  /// The index of the first storage of the tensor that was written last; nullopt if it has none.
   std::optional<std::size_t> last_storage() const { return last_; }
 
  private:
@@ -45,8 +47,10 @@ class TensorWriter {
   void quantized(const Tensor& tensor);
   void sparse(const Tensor& tensor);
   void nested(const Tensor& tensor);
-  /// The first four arguments of most functions that rebuild a tensor.
+  /// Pickles a storage, an offset, a size and strides: the first four arguments of most functions
+  /// that rebuild a tensor.
   void view(const Type& type, const SourcePtr& bytes, const Shape& shape, const Strides& strides);
+  /// Pickles `requires_grad` as False, and an empty dict of backward hooks.
   void no_gradient();
   template <class Numbers>
   void numbers(const Numbers& values);

@@ -1,3 +1,10 @@
+// A checkpoint is any Python object with tensors somewhere inside. The walk goes depth first from
+// the pickle's root and builds a tree of `Node`s. Each tensor is added to the archive under the
+// keys and indices that lead to it, joined by dots. A module becomes its `state_dict()`, and an
+// object of an unknown class becomes its class's name and its contents. A pickle is a graph, so a
+// small file can expand without bound: cycles are cut, and shared containers are walked again only
+// while a budget lasts.
+
 #include "formats/torch/walk.h"
 
 #include <algorithm>
@@ -19,7 +26,7 @@ Node object_of(std::string_view class_name, Node content) {
   return node;
 }
 
-/// Classes, functions and None say how to make an object, not what it holds.
+/// Whether a call's argument is data. Classes, functions and None only say how to make the object.
 bool is_content(const pickle::Object* object) {
   return object->kind != pickle::Kind::global && object->kind != pickle::Kind::none &&
          (object->kind != pickle::Kind::persistent ||
@@ -28,8 +35,9 @@ bool is_content(const pickle::Object* object) {
 
 bool is_plain(const pickle::Object& object) { return object.kind < pickle::Kind::global; }
 
-/// What stands for an object is no key, and no member of a set, unless it is a plain value. Its
-/// position then does.
+/// Makes a node usable as a dict key or a set member. An object of an unknown class is written back
+/// as its contents, and Python cannot hash a dict or a list. So contents that are None or not a
+/// plain value are replaced by `position`, the node's index in its dict or set.
 void make_hashable(Node& node, std::size_t position) {
   if (node.kind == Node::Kind::object && node.items[1].value.kind() == Value::Kind::null)
     node.items[1] = Node::of(static_cast<std::int64_t>(position));
@@ -37,7 +45,8 @@ void make_hashable(Node& node, std::size_t position) {
   for (Node& item : node.items) make_hashable(item, position);
 }
 
-/// An enum stands as its value and a path as its text, not as their arguments.
+/// Simplifies a call's arguments if they are all plain values. A pathlib path becomes its text, and
+/// a single argument, such as an enum's value, loses its tuple.
 Node simplified(std::string_view class_name, Node arguments) {
   if (!std::ranges::all_of(arguments.items,
                            [](const Node& item) { return item.kind == Node::Kind::plain; }))
@@ -49,7 +58,8 @@ Node simplified(std::string_view class_name, Node arguments) {
   return Node::of(path.native());
 }
 
-/// The dicts in a state that is one, or that is a pair of them for an object with slots.
+/// Returns the dicts of attributes in an object's state. The state is one dict or, for a class with
+/// `__slots__`, a pair of a dict (or None) and a dict of slots.
 std::vector<const pickle::Object*> attribute_dicts(const pickle::Object* state) {
   if (state == nullptr) return {};
   if (state->kind == pickle::Kind::dict) return {state};
@@ -63,7 +73,8 @@ std::vector<const pickle::Object*> attribute_dicts(const pickle::Object* state) 
 
 }  // namespace
 
-/// Whether a tensor or a NumPy array can be reached from the object; past a budget, it may be.
+/// Whether a tensor or a NumPy array can be reached from `start`. Objects that the walk has reached
+/// are skipped unless `even_listed` is set. Once the budget runs out, the answer is true.
 bool Walker::holds_data(const Object& start, bool even_listed) {
   std::vector<const Object*> pending{&start};
   std::unordered_set<const Object*> visited;
@@ -84,7 +95,7 @@ bool Walker::holds_data(const Object& start, bool even_listed) {
   return false;
 }
 
-/// One level of the path, for as long as it lives.
+/// Appends a key to the walker's path, and removes it on destruction. Throws past `max_nesting`.
 class Walker::Step {
  public:
   Step(Walker& walker, std::string_view key) : walker_(walker), length_(walker.path_.size()) {
@@ -138,13 +149,14 @@ void Walker::spend(std::uint64_t bytes) {
   bytes_left_ -= bytes;
 }
 
-/// Whether to go into a container. Cycles are cut, and so is sharing past a budget.
+/// Marks a container as being walked. Returns false instead if the walk is already inside it (a
+/// cycle), or if it was walked before and the budget does not cover a repeat.
 bool Walker::enter(const Object& object) {
   if (seen_[object.id] == Seen::inside) return false;
   if (seen_[object.id] != Seen::never) {
     std::uint64_t cost =
         16 + object.items.size() + (object.state != nullptr ? object.state->items.size() : 0);
-    // Protocol 2 makes a set, for one, by a call with a list.
+    // Count a call's arguments too: protocol 2 pickles a set, for example, as a call with a list.
     if (object.arguments != nullptr) {
       cost += object.arguments->items.size();
       if (!object.arguments->items.empty()) cost += object.arguments->items[0]->items.size();
@@ -253,7 +265,7 @@ Node Walker::container(const Object& object) {
     default:
       break;
   }
-  // A call may hold the next one directly, with no name between them.
+  // Calls can nest without adding a key to the path, so their depth is counted separately.
   if (++calls_ > file_.limits().max_nesting)
     fail(ErrorKind::limit, "the checkpoint is nested deeper than {} levels", calls_ - 1);
   auto known = builtin(object);
@@ -320,8 +332,9 @@ std::optional<Node> Walker::builtin(const Object& call) {
   return counter;
 }
 
-/// An object of an unknown class stands as what it was given: a dict of its items and attributes,
-/// or else its one list, state or tuple of arguments.
+/// A module becomes its `state_dict()`. Any other object becomes a dict of its items and
+/// attributes, plus "args", "items" and "state" for its constructor's arguments, list elements and
+/// other state. If it has only one of those three and nothing else, it becomes that value.
 Node Walker::instance(const Object& call) {
   if (const auto members = modules_.members(call)) {
     Node state{Node::Kind::ordered};
@@ -335,7 +348,7 @@ Node Walker::instance(const Object& call) {
   std::vector<const Object*> pairs;
   if (call.has_pairs) pairs.assign(call.items.begin(), call.items.end());
   for (const Object* attributes : attribute_dicts(state)) {
-    // A dict whose items are also its attributes has each once.
+    // Some dicts expose their items as attributes too. List each of those only once.
     std::set<std::pair<std::string_view, const Object*>> items;
     for (std::size_t i = 0; i < pairs.size(); i += 2)
       items.emplace(pairs[i]->string, is_plain(*pairs[i + 1]) ? nullptr : pairs[i + 1]);
@@ -375,7 +388,7 @@ void Walker::add_state(Node& dict, const std::vector<Member>& members, const std
     if (!is_state) {
       if (holds_data(*value, false)) left_out_.push_back(path_.substr(1));
     } else if (is_plain(*value) && (name == "scale" || name == "zero_point")) {
-      // A quantized layer keeps these as numbers, and gives them as tensors.
+      // A quantized layer stores these as Python numbers, but its `state_dict()` has tensors.
       file_.add(archive_, path_.substr(1),
                 name == "scale" ? Tensor::from_vector<double>({value->as_real()}, {})
                                       .astype(DType::float32, Casting::round)

@@ -10,16 +10,19 @@
 
 namespace tenfold::formats::torch {
 
+/// Walks one document. Everything that the constructor is given must outlive the walker.
 class Walker {
  public:
   Walker(const InputFile& file, const Document& document, Modules& modules, Archive& archive);
 
-  /// Adds the tensors to the archive, under `name` if it is not empty.
+  /// Adds the document's tensors to the archive, and returns the tree that holds them. If `name` is
+  /// not empty, each tensor's name starts with it.
   Node walk(std::string name);
 
-  /// The tensors of modules that their `state_dict()` does not have.
+  /// The paths of module attributes that hold tensors but are not in `state_dict()`.
   const std::vector<std::string>& left_out() const { return left_out_; }
-  /// The classes of tensors that read as plain ones.
+  /// What was dropped in reading tensors as plain ones: the names of subclasses, and phrases such
+  /// as "a Parameter's attributes".
   const std::set<std::string>& subclasses() const { return subclasses_; }
 
  private:
@@ -48,18 +51,23 @@ class Walker {
   Rebuilder rebuilder_;
   Modules& modules_;
   Archive& archive_;
+  /// The keys from the root to the current object, each after a dot.
   std::string path_;
   std::uint64_t depth_ = 0;
   std::uint64_t calls_ = 0;
+  /// By object id: whether the walk has not reached it, is inside it, or has finished it.
   std::vector<Seen> seen_;
-  /// What is left for going through objects again, for looking into them, and for text in all.
+  /// The budget for walking shared containers again, roughly in items.
   std::uint64_t repeats_left_;
+  /// The budget for the searches of `holds_data`, in objects and items.
   std::uint64_t looks_left_;
+  /// The budget for the names and values in the tree.
   std::uint64_t bytes_left_;
+  /// The path of the first shared container that was skipped for lack of budget.
   std::optional<std::string> first_cut_;
-  /// Whether cutting has cost a tensor one of its names.
+  /// Whether a skipped container may hold a tensor, which then lacks one of its names.
   bool has_cut_data_ = false;
-  /// What holds values that are not listed.
+  /// The names of masked arrays, and of tensors that have other tensors among their attributes.
   std::vector<std::string> unlisted_;
   std::vector<std::string> left_out_;
   std::set<std::string> subclasses_;

@@ -1,3 +1,8 @@
+// Writes the zip layout of torch.save: data.pkl, the byte order, a version, and one aligned,
+// uncompressed member for each storage. The pickle is built in memory from a tree: the archive's
+// own if it has one, else the flat dict that it was read from if that still has every name, else a
+// new flat dict. The storages are streamed when the plan is written.
+
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -14,7 +19,8 @@
 namespace tenfold::formats::torch {
 namespace {
 
-/// Pickles a tree. It names only globals that `weights_only` allows, whatever the tree says.
+/// Pickles a tree. Whatever the tree holds, the pickle names only globals that `torch.load` allows
+/// with `weights_only`.
 class TreeWriter {
  public:
   TreeWriter(const Archive& archive, bool keeps_strides) : tensors_(out_, keeps_strides) {
@@ -109,7 +115,8 @@ class TreeWriter {
   std::unordered_map<std::string_view, Placed> entries_;
 };
 
-/// In a pickle a tensor's place is its name, so a tree that was edited by hand could rename it.
+/// Throws if a tensor's name differs from its path in the tree. A pickle stores only the path, so a
+/// tree that was edited by hand would otherwise rename the tensor.
 void require_names_as_places(const Node& node, const std::string& prefix) {
   if (node.is_tensor() && !prefix.empty() && node.text() + '.' != prefix) {
     reject_tree(fmt::format("it has {} in the place of {}", quote(node.text()),
@@ -118,7 +125,7 @@ void require_names_as_places(const Node& node, const std::string& prefix) {
   const bool is_wrapper = node.kind == Node::Kind::state || node.kind == Node::Kind::object;
   for (std::size_t i = node.is_dict() ? 1 : 0; i < node.items.size();
        i += node.is_dict() ? 2U : 1U) {
-    // A key of another kind, such as a float, has more than one spelling.
+    // Only string and integer keys are checked. Others, such as floats, have several spellings.
     const Value::Kind kind = node.is_dict() ? node.items[i - 1].value.kind() : Value::Kind::integer;
     if (node.items[i].items.empty() ||
         (kind != Value::Kind::string && kind != Value::Kind::integer))

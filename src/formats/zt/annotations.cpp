@@ -1,3 +1,8 @@
+// The attribute is a pair of lists. The first has a [key, type] row for each metadata key, in the
+// original order. The second has, for each tensor in the original order, its index among the sorted
+// names. Another program may have edited the file since, so a row or an order that does not match
+// the archive is ignored.
+
 #include "formats/zt/annotations.h"
 
 #include <algorithm>
@@ -11,6 +16,7 @@
 namespace tenfold::formats::zt {
 namespace {
 
+/// Whether a scalar keeps its type through CBOR without an annotation.
 bool reads_back_typed(const Value& scalar) {
   const auto dtype = scalar.dtype();
   if (dtype == DType::string) return is_utf8(scalar.as_string());
@@ -18,8 +24,9 @@ bool reads_back_typed(const Value& scalar) {
   return !dtype || dtype == DType::bool_ || dtype == DType::int64 || dtype == DType::float64;
 }
 
-/// Null where nothing is lost; a dtype's name; or for an array, the name that it declares or null,
-/// and then the type of each item unless that name says it.
+/// Returns the annotation for a value: null if it needs none, and for a scalar its dtype's name.
+/// For an array it is a list: the declared element type (or null), followed by each item's
+/// annotation unless all the items have the declared type.
 Value type_of(const Value& value) {
   const Value name = value.dtype() ? Value(to_string(*value.dtype())) : Value();
   if (value.kind() != Value::Kind::array) return reads_back_typed(value) ? Value() : name;

@@ -1,5 +1,5 @@
-/// What a manifest forgets, since it sorts keys and has one kind of integer: the order of metadata
-/// and tensors, and the metadata's types. They are kept in one more attribute.
+/// A manifest sorts its keys and has one kind of integer, so it loses the order of the tensors and
+/// of the metadata, and the metadata's exact types. One extra attribute records those.
 #pragma once
 
 #include <tenfold/archive.h>
@@ -10,12 +10,12 @@ namespace tenfold::formats::zt {
 
 constexpr std::string_view annotations_key = "tenfold.types/1";
 
-/// Adds that attribute to the archive's `metadata`, if a type would be lost or the source's order
-/// matters. Any other file stays what the ztensor package would write.
+/// Adds that attribute to `metadata` if a type would be lost or the archive's order matters.
+/// Otherwise it adds nothing, so that the file is what the ztensor package would write.
 void annotate(Attributes& metadata, const Archive& archive);
 
-/// Takes the attribute out of the metadata and applies it, as far as it still fits. Returns whether
-/// it was there.
+/// Removes the attribute from the metadata, and restores the types and the order where they still
+/// match the archive. Returns whether the attribute was there.
 bool apply_annotations(Archive& archive);
 
 }  // namespace tenfold::formats::zt

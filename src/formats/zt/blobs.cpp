@@ -1,3 +1,7 @@
+// A blob is a range of bytes in the root file or in a shard. The manifest gives each shard a label,
+// a size and a digest. A shard is looked for as <stem>-<label>.zt beside the root file, and failing
+// that among the folder's other .zt files, by its size and digest.
+
 #include "formats/zt/blobs.h"
 
 #include <algorithm>
@@ -67,7 +71,7 @@ SourcePtr open_shard(const stores::StorePtr& folder, const std::string& name,
   return file;
 }
 
-/// Within each file, two blobs are the same or have no byte in common.
+/// Throws if two blobs in one file overlap without being the same range.
 void check_overlaps(const Manifest& manifest, const Footer& footer) {
   std::vector<std::tuple<std::string_view, std::uint64_t, std::uint64_t>> blobs{
       {"", footer.manifest_offset, footer.manifest_length}};

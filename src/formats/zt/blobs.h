@@ -16,11 +16,13 @@ namespace tenfold::formats::zt {
 constexpr std::string_view zstd_encoding = "zt.zstd-seekable/1";
 constexpr std::string_view planes_encoding = "tenfold.planes/1";
 
-/// Checks the manifest's hash and every rule that needs no layout. A data shard's is empty.
+/// Reads the manifest, and checks its hash, its schema and that no blobs partly overlap. Returns an
+/// empty manifest for a data shard.
 Manifest read_manifest(const InputFile& file, const Footer& footer);
 
-/// A part's decoded bytes, with its digest as their checksum. Equal parts share a blob, so each
-/// call gives a source that is tied to no other.
+/// Returns a part's decoded bytes in `file`, with its digest as their checksum, or an
+/// `UnknownEncoding`. The result is tied to no other source, since parts share a blob whenever
+/// their bytes are equal.
 SourcePtr decode_blob(const SourcePtr& file, const PartRecord& part);
 
 /// Bytes in an encoding that we do not know. They cannot be read, but can be copied as they are.
@@ -39,14 +41,16 @@ class UnknownEncoding final : public io::Transform {
   PartRecord record_;
 };
 
+/// Opens the parts of one model, from its root file or its shards.
 class Blobs {
  public:
   /// Shards are opened only when their bytes are wanted, so a model lists without them.
   Blobs(const InputFile& file, const Manifest& manifest);
 
+  /// As `decode_blob`, in the file that holds the part. Throws if the manifest lacks its shard.
   SourcePtr open(const PartRecord& part) const;
 
-  /// Knows each shard as a whole, with its digest.
+  /// The payload for the archive. It has a check of each shard's digest.
   std::shared_ptr<Payload> payload = std::make_shared<Payload>();
 
  private:

@@ -13,35 +13,41 @@
 
 namespace tenfold::formats::zt {
 
-/// The blobs of one file: where they go, and what is learned about them as they are written.
+/// Lays out and writes the blobs of one file, and records their offsets, lengths and digests.
 class Heap {
  public:
   struct Blob {
+    /// The bytes before compression.
     io::Input input;
-    /// Empty for none.
+    /// The compression to apply; empty for none.
     std::string_view encoding;
+    /// The element type, which the planes encoding needs.
     DType dtype;
-    /// Final after `write`, and before it too unless something is compressed.
+    /// Where the blob is in the file. If any blob is compressed, these are final only after
+    /// `write`.
     std::uint64_t offset = 0;
     std::uint64_t length = 0;
-    /// Every digest has the same length, so a blank one gives the manifest its final size.
+    /// The XXH3 of `input` in hexadecimal, set by `write`. Until then it is zeros of the same
+    /// length, so that the manifest's size can be planned.
     std::string digest = std::string(16, '0');
   };
 
-  /// Blobs follow `start`: the magic number, or all of a file that is appended to.
+  /// The file begins with `start`: the magic number, or the whole old file when appending.
   Heap(SourcePtr start, std::uint64_t alignment)
       : start_(std::move(start)), alignment_(alignment), end_(start_->size()), work_(end_) {}
 
-  /// Returns the blob's position.
+  /// Places a blob at the next aligned offset, and returns its index for `blob`.
   std::size_t add(io::Input input, std::string_view encoding, DType dtype);
   const Blob& blob(std::size_t position) const { return blobs_[position]; }
 
+  /// The bytes that `write` will read.
   std::uint64_t work() const { return work_; }
+  /// The offset after the last blob. If any blob is compressed, it is final only after `write`.
   std::uint64_t end() const { return end_; }
 
-  /// Writes everything before the manifest or footer.
+  /// Writes `start` and the blobs: everything before the manifest or the footer.
   void write(io::Sink& sink, io::Job& job);
-  /// Writes a whole data shard, and returns the file's digest.
+  /// Writes a whole data shard, and returns the XXH3 of the file in hexadecimal.
   std::string write_as_shard(io::Sink& sink, io::Job& job);
 
  private:

@@ -1,3 +1,8 @@
+// The manifest is one CBOR map, with "objects" and optionally "shards" and "attributes". An object
+// has a shape, a layout and named parts, and each part points at a blob. Decoding reads the CBOR
+// straight into the records, and skips keys that it does not know. Encoding builds a `Value` for
+// the CBOR codec. Types and layouts are only strings here; vocabulary.cpp gives them their meaning.
+
 #include "formats/zt/manifest.h"
 
 #include <algorithm>

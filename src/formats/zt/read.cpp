@@ -14,7 +14,8 @@ namespace tenfold::formats::zt {
 
 namespace {
 
-/// Opens the parts of the objects. The parts of a recorded tie get one source if they are one blob.
+/// Opens the objects' parts. Objects that the metadata records as tied get the same source for a
+/// part if their records of it are equal. All other parts get separate sources.
 class PartOpener {
  public:
   PartOpener(const Blobs& blobs, Ties ties) : blobs_(blobs), ties_(std::move(ties)) {}

@@ -9,7 +9,7 @@
 namespace tenfold::formats::zt {
 namespace {
 
-/// From the byte at `from` on, only the low `bits` of each may be set.
+/// Rejects any byte at offset `from` or later that has a bit set above its lowest `bits`.
 class StrictBits final : public io::Adapter {
  public:
   StrictBits(SourcePtr inner, std::uint64_t from, unsigned bits, std::string_view rule)

@@ -1,3 +1,9 @@
+// zTensor gives a part one of twelve storage types and, optionally, a logical type on top: a bool
+// is "u8" with the type "bool". `type_names` maps those pairs to dtypes. What zTensor has no name
+// for gets a type or a layout that starts with "tenfold.": 2-, 4- and 6-bit types, strings (a part
+// of bytes and a part of offsets), nested tensors, and other formats' opaque types. A logical type
+// that we do not know is read as opaque, and is written back as it was.
+
 #include "formats/zt/vocabulary.h"
 
 #include <algorithm>
@@ -53,9 +59,11 @@ constexpr auto type_names = std::to_array<TypeName>({
     {DType::float6_e3m2fn, "u8", "tenfold.f6_e3m2/1"},
 });
 
-/// A logical type that we do not know is opaque, under the name "<dtype> <type>".
+/// The format of the opaque type that an unknown logical type becomes. That type's name is "<dtype>
+/// <type>".
 constexpr std::string_view own_format = "zt";
-/// The logical type of another format's opaque part, and the attribute that says what each one is.
+/// The logical type of a part that has another format's opaque type. An attribute with the same
+/// name gives the format, name and item size for each such part.
 constexpr std::string_view opaque_id = "tenfold.opaque/1";
 constexpr std::string_view strings_layout = "tenfold.strings/1";
 
@@ -140,8 +148,8 @@ std::vector<Part> parts_of_strings(const Tensor& tensor, ObjectRecord& record) {
   return {{"data", DType::uint8, joined->inner()}, {"offsets", DType::uint64, joined->offsets()}};
 }
 
-/// A nested object has its children's parts, each under the child's position and a dot, and an
-/// attribute with the shape, layout and attributes of each child.
+/// A nested tensor is one object, whose parts are named "<child's index>.<part's name>". This
+/// attribute lists the shape, layout and attributes of each child.
 constexpr std::string_view children_key = layouts::nested;
 
 Tensor nested_from(Object object) {

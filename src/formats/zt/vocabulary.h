@@ -1,4 +1,4 @@
-/// How tensors are spelled as zTensor objects, with ids of our own where zTensor has no word.
+/// Converts between tensors and zTensor objects.
 #pragma once
 
 #include <tenfold/tensor.h>
@@ -15,12 +15,13 @@ struct Object {
   std::vector<SourcePtr> sources;
 };
 
+/// Returns the tensor that an object describes. Throws if its types or parts are invalid.
 Tensor to_tensor(Object object);
 
-/// Leaves out where the blobs are, and their digests.
+/// Describes a tensor as an object. The caller fills in the parts' offsets, shards and digests.
 Object to_object(const std::string& name, const Tensor& tensor);
 
-/// `opaque` for a type that Tenfold does not know.
+/// Returns the dtype for a part's storage and logical types, or `opaque` if we do not know them.
 DType dtype_of(const PartRecord& part);
 
 }  // namespace tenfold::formats::zt

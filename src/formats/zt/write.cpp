@@ -1,3 +1,10 @@
+// Planning has two steps. `describe` turns each tensor into an object and its parts, and `place`
+// gives each part a home: the blob of an earlier part with the same bytes, a blob in the base file,
+// or a new blob in the root file or a shard. Digests and compressed sizes are known only once the
+// blobs are written, so the manifest is encoded once to plan its size and again after the last
+// blob. Appending copies the old file and adds blobs and a manifest of both the old and the new
+// objects.
+
 #include <algorithm>
 #include <deque>
 
@@ -76,6 +83,7 @@ class Model {
   struct Item {
     const Archive::Entry* entry;
     ObjectRecord record;
+    /// The index of its first part in `inputs_` and `homes_`.
     std::size_t first_part;
   };
   /// Where a part's bytes are: a blob of a heap, or one of `base_parts_`.
@@ -103,6 +111,7 @@ class Model {
     return compress_.empty() ? std::optional(number) : std::nullopt;
   }
 
+  /// Lists the base file as a shard, and makes its blobs available to parts with the same bytes.
   void offer_blobs_of(const SourcePtr& base) {
     const std::string digest = codecs::digest_of(*base, codecs::Algorithm::xxh3);
     const std::string label = "base-" + digest;
@@ -141,7 +150,8 @@ class Model {
     }
   }
 
-  /// A part in an unknown encoding is carried over as it is stored, with its digest.
+  /// Returns the bytes to write for a part. One in an unknown encoding is copied still encoded, and
+  /// `record` takes on its encoding and digest.
   static SourcePtr stored_form(const SourcePtr& source, PartRecord& record) {
     const auto* unknown = dynamic_cast<const UnknownEncoding*>(source.get());
     if (unknown == nullptr) return source;
@@ -229,14 +239,15 @@ class Model {
   std::uint64_t alignment_;
   std::string compress_;
   std::uint64_t max_shard_size_;
-  /// All of the manifest but the new objects and shards.
+  /// The manifest without the new objects and data shards: the attributes, the base's shard, and
+  /// whatever the file that is appended to has.
   Manifest old_;
   std::vector<PartRecord> base_parts_;
   std::vector<Item> items_;
-  /// One of each for every part of the base, then for every part of the items.
+  /// These two have an element for each part of the base, and then for each part of `items_`.
   std::vector<io::Input> inputs_;
   std::vector<Home> homes_;
-  /// The root file's, then each shard's.
+  /// The root file's heap, and then each shard's.
   std::deque<Heap> heaps_;
   std::vector<std::string> shard_digests_;
 };

@@ -11,7 +11,8 @@ Archive read(const InputFile& file);
 std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan(const Archive& archive, const OutputFile& file);
 
-/// Section 6.4 of the specification, with every part digest computed from the data.
+/// Returns the digest of the tensors' descriptions and data that section 6.4 of the specification
+/// defines, as "<algorithm>:<hexadecimal>". It reads all the data, and uses no stored digest.
 std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,
                            const Execution& execution);
 

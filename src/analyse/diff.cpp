@@ -1,3 +1,7 @@
+// Compares two archives in three steps. First, tensors are paired by name, and each `Pair` settles
+// what it can without a scan: shapes, types, layouts and strings. Second, the pairs that may still
+// be equal are compared byte for byte, which is fast and usually settles them. Third, the remaining
+// pairs are compared as numbers, which gives the counts and error figures.
 #include <tenfold/diff.h>
 
 #include <algorithm>
@@ -55,7 +59,7 @@ Comparison compare_strings(const Tensor& a, const Tensor& b) {
   return result;
 }
 
-/// Of elements that are only bytes.
+/// Compares elements that are not numbers, by their bytes.
 Comparison compare_items(analyse::Scan::Rows rows, std::uint64_t item_size) {
   Comparison result;
   for (std::uint64_t at = 0; at < rows[0].size(); at += item_size, ++result.size) {
@@ -65,7 +69,7 @@ Comparison compare_items(analyse::Scan::Rows rows, std::uint64_t item_size) {
   return result;
 }
 
-/// Two tensors of one name.
+/// The two tensors that are compared under one name, and what is known so far of how they differ.
 class Pair {
  public:
   Pair(const Archive::Entry& a, Tensor b, bool by_value)
@@ -83,7 +87,7 @@ class Pair {
     for (std::size_t i = 0; is_countable_ && i < as.size(); ++i) add_leaves(as[i], bs[i], by_value);
   }
 
-  /// Adds what there is to read.
+  /// Appends the tables that must be scanned to compare this pair.
   void list(std::vector<analyse::Table>& tables) const {
     for (const Leaves& leaves : leaves_) {
       if (leaves.table) tables.push_back(*leaves.table);
@@ -96,7 +100,8 @@ class Pair {
            });
   }
 
-  /// Takes the results for the tables that `list` gave.
+  /// Returns how the tensors differ, or nullopt if they agree. It takes one result from `next` for
+  /// each table that `list` appended.
   std::optional<Difference> judge(std::vector<Comparison>::const_iterator& next) const {
     Comparison total;
     for (const Leaves& leaves : leaves_) {
@@ -124,12 +129,13 @@ class Pair {
   }
 
  private:
+  /// One leaf of each tensor: the tensors themselves, or a child of each if they are nested.
   struct Leaves {
     std::uint64_t size;
     std::optional<analyse::Table> table{};
-    /// For what is not read as a table.
+    /// The outcome for leaves that have no table, such as strings.
     Comparison result{};
-    /// The flat index of each row, if they are not all there.
+    /// For two sparse leaves, the flat index in the tensor of each row of the table.
     std::vector<std::uint64_t> places{};
   };
 
@@ -158,6 +164,7 @@ class Pair {
   Tensor a_;
   Tensor b_;
   std::optional<Reason> reason_;
+  /// Whether the elements correspond one to one, so that those that differ can be counted.
   bool is_countable_;
   std::vector<Leaves> leaves_;
 };

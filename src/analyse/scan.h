@@ -14,9 +14,9 @@
 
 namespace tenfold::analyse {
 
-/// Elements of a fixed size, each in bytes of its own.
+/// A tensor's elements, to be read in order. Elements under eight bits are unpacked to a byte each.
 struct Column {
-  /// The tensor is dense.
+  /// `tensor` must be dense. `name` labels errors, and must outlive the column.
   Column(const Tensor& tensor, std::string_view name);
 
   DType dtype;
@@ -27,14 +27,17 @@ struct Column {
 /// One column, or several of one length that are read side by side.
 using Table = std::vector<Column>;
 
-/// Cuts tables into runs of rows. The cuts do not depend on the thread count.
+/// Reads tables in parallel, in runs of rows. The runs do not depend on the thread count, so
+/// neither do the results.
 class Scan {
  public:
+  /// One run of a table: the bytes of each column for the same rows.
   using Rows = std::span<const std::span<const std::byte>>;
 
   explicit Scan(std::vector<Table> tables);
 
   const Table& table(std::size_t number) const { return tables_[number]; }
+  /// The size of all columns together, for reporting progress.
   std::uint64_t bytes() const { return bytes_; }
 
   /// Calls `reduce(table, rows)` for every run, in parallel, and merges each table's results in
@@ -52,10 +55,12 @@ class Scan {
     return results;
   }
 
-  /// For each table, whether `holds(rows)` is true of every run. Reading it stops once one fails.
+  /// Returns, for each table, whether `holds(rows)` is true of every run. `holds` is called on many
+  /// threads, and a table is read no further once it returns false.
   std::vector<bool> all_of(io::Job& job, const std::function<bool(Rows)>& holds) const;
 
  private:
+  /// The rows from `first` up to `end` of one table, which one thread reads `step` rows at a time.
   struct Task {
     std::size_t table;
     std::uint64_t first;
@@ -63,7 +68,8 @@ class Scan {
     std::uint64_t step;
   };
 
-  /// A table is left as soon as `visit` returns false for it. Says which were read to the end.
+  /// Calls `visit` for each run, and abandons a table once `visit` returns false for it. Returns,
+  /// for each table, whether it was read to the end.
   std::vector<bool> run(io::Job& job,
                         const std::function<bool(std::size_t task, Rows)>& visit) const;
 
@@ -72,7 +78,8 @@ class Scan {
   std::uint64_t bytes_ = 0;
 };
 
-/// With `whole`, the values are integers, so no bin is narrower than 1.
+/// Converts a summary's bins to a histogram. With `whole`, the values are integers, so no bin is
+/// narrower than 1.
 Histogram to_histogram(const kernels::Summary& summary, bool whole);
 
 }  // namespace tenfold::analyse

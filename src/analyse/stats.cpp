@@ -1,3 +1,6 @@
+// Computes each tensor's statistics in one parallel scan over the numbers that it stores. A nested
+// tensor merges the summaries of its children, and a sparse one adds its implicit zeros afterwards.
+// A tensor that cannot be read as numbers is marked as skipped, and the others go on.
 #include <tenfold/stats.h>
 
 #include <algorithm>
@@ -21,7 +24,8 @@ Tensor stored_numbers(const Tensor& tensor) {
                       : logical_values(tensor);
   if (const Part& part = dense_part(values, "summarise"); !is_numeric(part.dtype))
     fail(ErrorKind::unsupported, "it holds {}, not numbers", describe_type(part));
-  // An encoding that is unknown says so at the first read.
+  // An unsupported encoding throws at the first read, so read a byte while the tensor can still be
+  // skipped.
   if (std::array<std::byte, 1> first{}; values.nbytes() != 0)
     values.parts()[0].source->read(0, first);
   return values;

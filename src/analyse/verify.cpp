@@ -1,3 +1,6 @@
+// Verifies a model by reading every tensor, and every file that has a checksum of its own, in
+// parallel. Damage is collected instead of thrown, so that one run reports all of it. A tensor
+// counts as checked only if a checksum covers it, either its own or that of a file that holds it.
 #include <tenfold/verify.h>
 
 #include <algorithm>
@@ -44,7 +47,7 @@ Verification::Problem problem_of(Error error, std::optional<std::string> tensor,
                                  : error.message()};
 }
 
-/// What reading each tensor ran into, and then each file.
+/// Reads all tensors and files. Returns the error, if any, of each tensor and then of each file.
 std::vector<std::optional<Error>> read_everything(const Archive& archive,
                                                   std::span<const Payload::Check> files,
                                                   const Execution& execution) {
@@ -85,7 +88,7 @@ Verification verify(const Archive& archive, const Execution& execution) {
           *error, tensor, !tensor || error->kind() == ErrorKind::file_not_found, execution));
     if (error && !is_damage(*error)) warn(execution, error->what());
   };
-  // A fault in a file that holds tensors is theirs.
+  // An error in a file that holds tensors is reported against each of those tensors.
   std::map<std::string_view, std::optional<Error>> covered;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const auto& error = errors[entries.size() + i];

@@ -1,3 +1,8 @@
+// Every CBOR item starts with a head: a major type in three bits, and an argument that is a value,
+// a length or a count. The deterministic encoding allows one spelling of each value: the shortest
+// head, the shortest exact float, and map keys sorted by their encoded bytes. `Reader` validates
+// the whole document first, so its other methods can trust lengths and nesting. The encoder builds
+// heads with the same functions that validation compares them against.
 #include "codecs/cbor.h"
 
 #include <algorithm>
@@ -24,6 +29,7 @@ constexpr unsigned eight_bytes = 27;
 
 struct Head {
   Major major;
+  /// The low five bits of the first byte: a small argument itself, or the width of a larger one.
   unsigned info;
   std::uint64_t argument;
 
@@ -49,6 +55,7 @@ double from_half(std::uint64_t bits) {
   return bits >> 15 != 0 ? -magnitude : magnitude;
 }
 
+/// Returns the float16 bits of `value`, or nullopt if float16 cannot hold it exactly.
 std::optional<std::uint64_t> to_half(double value) {
   if (std::isnan(value)) return 0x7e00;
   const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;

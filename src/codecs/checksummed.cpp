@@ -1,4 +1,7 @@
-// Sources that check their bytes as they are read.
+// Sources that hash their bytes as they are read, so that checking the checksum after a full read
+// costs no second pass. Reads come from many threads and in any order. `Digested` makes them take
+// turns, since a digest needs its bytes in order; `WithCrc` hashes each read alone and joins the
+// CRCs. In both, `check` reads whatever has not been hashed and then compares.
 #include <algorithm>
 #include <condition_variable>
 #include <map>
@@ -23,7 +26,7 @@ namespace {
       .in_file(source.name());
 }
 
-/// The scattered reads of a slice are not hashed, and reach the source under it as a batch.
+/// A source with a checksum. A batch of several reads, as a slice makes, is passed on unhashed.
 class Checked : public io::Adapter {
  public:
   using Adapter::Adapter;
@@ -36,8 +39,8 @@ class Checked : public io::Adapter {
   }
 };
 
-/// A digest needs the bytes in order. A read that is ahead waits for those before it, if they are
-/// under way; otherwise it is left for `check` to read again.
+/// A digest needs the bytes in order. A read that is ahead waits for the reads before it, if they
+/// are under way; otherwise its bytes are not hashed, and `check` reads them again.
 class Digested final : public Checked {
  public:
   Digested(SourcePtr inner, Algorithm algorithm, std::string expected, std::string claim)
@@ -168,8 +171,9 @@ class WithCrc final : public Checked {
 
   std::uint32_t expected_;
   mutable std::mutex mutex_;
-  /// The run that starts at 0, and those that do not touch it yet, by where they start.
+  /// The hashed run that starts at offset 0.
   mutable Run first_;
+  /// The hashed runs that do not touch `first_` yet, by the offset where they start.
   mutable std::map<std::uint64_t, Run> later_;
 };
 

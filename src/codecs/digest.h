@@ -17,14 +17,17 @@ enum class Algorithm : std::uint8_t { xxh3, sha256, sha1 };
 
 std::string_view to_string(Algorithm algorithm);
 
-/// Continues a CRC-32; start from 0.
+/// Returns `crc` extended over `bytes`. The CRC-32 of no bytes is 0.
 std::uint32_t crc32(std::uint32_t crc, std::span<const std::byte> bytes);
-/// The CRC-32 of two runs, from that of each.
+/// Returns the CRC-32 of two runs of bytes, one after the other, from the CRC-32 of each.
 std::uint32_t crc32_join(std::uint32_t first, std::uint32_t second, std::uint64_t second_size);
+/// Returns the 64-bit XXH3 hash of `bytes`.
 std::uint64_t xxh3(std::span<const std::byte> bytes);
 
+/// Computes a digest of bytes that are given in order. For one thread at a time.
 class Hasher {
  public:
+  /// Returns a new hasher. Throws if libcrypto does not offer the algorithm.
   static std::unique_ptr<Hasher> start(Algorithm algorithm);
 
   Hasher() = default;
@@ -32,20 +35,23 @@ class Hasher {
   Hasher& operator=(const Hasher&) = delete;
   virtual ~Hasher() = default;
 
+  /// Adds the next bytes to the digest.
   virtual void update(std::span<const std::byte> bytes) = 0;
-  /// The digest in lowercase hexadecimal. Call it once.
+  /// Returns the digest in lowercase hexadecimal. Call it once, after the last `update`.
   virtual std::string finish() = 0;
 };
 
-/// The digest of a whole source in lowercase hexadecimal. Its own checksum is checked too.
+/// Reads a whole source on this thread, and returns its digest in lowercase hexadecimal. Throws if
+/// the source fails its own checksum. Progress is counted on `job`, if one is given.
 std::string digest_of(const ByteSource& source, Algorithm algorithm, io::Job* job = nullptr);
 
-/// `source` with a checksum for `check` to compare. Reads that go from front to back are hashed
-/// on the way, so checking after one costs nothing more. `claim` says who expects that checksum.
+/// Wraps `source` so that `check` compares its digest with `expected_hex`. Reads that go from front
+/// to back are hashed on the way, so a check after them reads nothing more. `claim` comes before
+/// the expected digest in the error, and says where that digest is from.
 SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expected_hex,
                         std::string claim = "the file records");
 
-/// The same for a CRC-32, with reads in any order.
+/// Like `with_checksum`, but for a CRC-32, which can be computed from reads in any order.
 SourcePtr with_crc(SourcePtr source, std::uint32_t expected);
 
 }  // namespace tenfold::codecs

@@ -13,7 +13,7 @@ class DigestRecorder::Watched final : public io::Adapter {
   Watched(SourcePtr inner, std::shared_ptr<DigestRecorder> recorder)
       : Adapter(std::move(inner)), recorder_(std::move(recorder)) {}
 
-  /// Offers none, or bytes in memory would be written without a read.
+  /// Offers no view, since a writer would use it instead of reading, and nothing would be recorded.
   std::optional<Buffer> view() const override { return std::nullopt; }
 
  private:
@@ -32,7 +32,8 @@ SourcePtr DigestRecorder::watch(SourcePtr source) {
 void DigestRecorder::record(std::uint64_t offset, std::span<const std::byte> bytes) {
   const std::scoped_lock lock(mutex_);
   if (offset > hashed_) {
-    // A stream is never further ahead than this. For any other reader, `finish` reads again.
+    // `io::stream` never reads further ahead than this limit. Bytes that another reader brings
+    // beyond it are dropped, and `finish` reads them again.
     if (early_size_ + bytes.size() > io::most_bytes_in_flight || early_.contains(offset)) return;
     early_size_ += early_.emplace(offset, Buffer::copy_of(bytes)).first->second.size();
     return;

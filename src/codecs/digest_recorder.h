@@ -19,11 +19,12 @@ class DigestRecorder : public std::enable_shared_from_this<DigestRecorder> {
   DigestRecorder(SourcePtr source, Algorithm algorithm)
       : source_(std::move(source)), algorithm_(algorithm) {}
 
-  /// `source` with its reads shown to this recorder. It has the same bytes as the recorder's own.
+  /// Wraps `source` so that its reads, on any thread, feed this recorder. `source` must have the
+  /// same bytes as the constructor's, and the recorder must be owned by a `shared_ptr`.
   SourcePtr watch(SourcePtr source);
 
-  /// The digest in lowercase hexadecimal. It reads whatever no read has brought, and checks the
-  /// source's own checksum.
+  /// Returns the digest in lowercase hexadecimal, after reading any bytes that are not hashed yet.
+  /// Throws if the source fails its own checksum.
   std::string finish();
 
  private:
@@ -31,7 +32,7 @@ class DigestRecorder : public std::enable_shared_from_this<DigestRecorder> {
 
   /// Takes the bytes of one read, on any thread and in any order.
   void record(std::uint64_t offset, std::span<const std::byte> bytes);
-  /// Hashes the part of the bytes that follows what is hashed already. No gap lies before them.
+  /// Hashes those of `bytes` that lie past `hashed_`. `offset` must not be past `hashed_`.
   void absorb(std::uint64_t offset, std::span<const std::byte> bytes);
 
   SourcePtr source_;

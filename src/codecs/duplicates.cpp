@@ -1,3 +1,6 @@
+// Finds inputs with equal bytes while reading as little as it can. Inputs that share storage are
+// equal without a read. The others start as one group, which is split by size, by a hash of the
+// first KiB, and then by a hash of all the bytes. An input that is alone in its group drops out.
 #include "codecs/duplicates.h"
 
 #include <algorithm>
@@ -62,7 +65,7 @@ std::vector<std::size_t> first_of_same_bytes(std::span<const io::Input> inputs) 
   groups = refine(groups, [&](std::size_t i) { return digest(inputs[i], 1024); });
   groups =
       refine(groups, [&](std::size_t i) { return digest(inputs[i], inputs[i].source->size()); });
-  // The specification wants the bytes compared, since equal hashes prove nothing.
+  // Different bytes can have equal hashes, so the bytes themselves are compared last.
   for (const Group& group : groups) {
     for (auto later = group.begin() + 1; later != group.end(); ++later) {
       first[*later] = *std::find_if(group.begin(), later, [&](std::size_t i) {

@@ -8,8 +8,8 @@
 
 namespace tenfold::codecs {
 
-/// For each input, the position of the first with the same bytes. Inputs that differ early on, as
-/// trained weights do, cost one short read at most.
+/// Returns, for each input, the position of the first input with the same bytes, which may be
+/// itself. Inputs that differ early on, as trained weights do, cost one short read at most.
 std::vector<std::size_t> first_of_same_bytes(std::span<const io::Input> inputs);
 
 }  // namespace tenfold::codecs

@@ -8,7 +8,8 @@
 
 namespace tenfold::codecs {
 
-/// Objects become maps that keep their order, and any key that comes twice.
+/// Parses a JSON document. An object becomes a map that keeps its order and any repeated keys.
+/// Rejects invalid JSON, and throws `ErrorKind::limit` for nesting deeper than `max_nesting`.
 Value parse_json(std::string_view text, std::uint64_t max_nesting);
 
 /// UTF-8 text as a JSON string, escaping no more than JSON needs.

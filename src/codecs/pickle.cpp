@@ -1,3 +1,8 @@
+// A pickle is a program for a stack machine. Its opcodes push values, gather the values above a
+// mark into containers, and save or recall objects in numbered slots, called the memo. `Machine`
+// runs that program, but where Python would import a name or call it, it only makes an `Object`
+// that records the request. Objects live in an arena that the `Pickle` owns, so they can refer to
+// each other freely. Their number and the bytes read are both limited, as the file is untrusted.
 #include "codecs/pickle.h"
 
 #include <algorithm>
@@ -55,6 +60,7 @@ class Pickle::Machine {
   }
 
  private:
+  /// Runs `op` if it pushes None, a boolean, a number or a string. Returns whether it did.
   bool scalar(Op op) {
     switch (op) {
       case Op::none:
@@ -117,6 +123,7 @@ class Pickle::Machine {
     return true;
   }
 
+  /// Runs `op` if it builds a container or rearranges the stack. Returns whether it did.
   bool container(Op op) {
     switch (op) {
       case Op::mark:
@@ -183,6 +190,8 @@ class Pickle::Machine {
     return true;
   }
 
+  /// Runs `op` if it concerns framing, the memo, a global, a call or a persistent id. Returns
+  /// whether it did.
   bool reference(Op op) {
     switch (op) {
       case Op::proto:
@@ -256,6 +265,7 @@ class Pickle::Machine {
         .kind = kind, .id = pickle_.count_++, .items = Object::Items(&pickle_.arena_)});
   }
 
+  /// Pushes an integer below 256. Equal ones share an object, since shapes repeat them often.
   void push_small(std::uint8_t number) {
     Object*& shared = small_integers_.at(number);
     if (shared != nullptr) return stack_.push_back(shared);
@@ -311,13 +321,14 @@ class Pickle::Machine {
     return text;
   }
 
-  /// These two give where some items start on the stack.
+  /// Returns where the top `count` items start on the stack. They must all be above the last mark.
   std::size_t last(std::size_t count) const {
     if (stack_.size() - (marks_.empty() ? 0 : marks_.back()) < count)
       reject("the pickle takes more from its stack than it put there");
     return stack_.size() - count;
   }
 
+  /// Removes the last mark, and returns where the items above it start on the stack.
   std::size_t marked() {
     if (marks_.empty()) reject("the pickle ends a list of items that it never began");
     const std::size_t first = marks_.back();
@@ -331,6 +342,7 @@ class Pickle::Machine {
     return top;
   }
 
+  /// Replaces the stack's items from `first` on with a new container that holds them.
   void collect(Kind kind, std::size_t first) {
     Object& made = push(kind);
     stack_.pop_back();
@@ -338,6 +350,7 @@ class Pickle::Machine {
     stack_.push_back(&made);
   }
 
+  /// Moves the stack's items from `first` on into the object just below them.
   void extend(std::size_t first, bool pairs) {
     last(stack_.size() - first + 1);
     Object& target = *stack_[first - 1];

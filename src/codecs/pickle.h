@@ -18,13 +18,13 @@ enum class Kind : std::uint8_t {
   boolean,
   integer,
   real,
-  /// Past 64 bits: little-endian two's complement.
+  /// An integer of more than eight bytes, kept as a string in little-endian two's complement.
   long_integer,
   text,
   bytes,
-  /// Python 2's `str`, which is either of those.
+  /// Python 2's `str`, which may be text or bytes.
   old_string,
-  /// "module.name".
+  /// A name that Python would import. `string` holds it as "module.name".
   global,
   tuple,
   list,
@@ -36,28 +36,32 @@ enum class Kind : std::uint8_t {
   persistent,
 };
 
-/// Objects may hold each other in cycles.
+/// One value of a pickle, valid as long as its `Pickle`. Objects may hold each other in cycles.
 struct Object {
   using Items = std::pmr::vector<const Object*>;
 
   Kind kind = Kind::none;
   /// Whether `items` are keys and values in turn.
   bool has_pairs = false;
-  /// Counts the pickle's objects from 0.
+  /// Unique within the pickle, and below `Pickle::object_count`.
   std::uint32_t id = 0;
   /// A boolean, an integer, the bits of a real, or where a string's bytes are in the source.
   std::int64_t number = 0;
   /// A string's bytes, unless it is long; see `Pickle::text`.
   std::string_view string{};
+  /// A string's length in bytes, even if it is too long to be kept in `string`.
   std::uint64_t size = 0;
   /// A container's elements, or what was put in the result of a call.
   Items items;
+  /// What a call would have called, or the id of a persistent reference.
   const Object* callee = nullptr;
+  /// A call's arguments, as a tuple.
   const Object* arguments = nullptr;
   /// What the result of a call was given as its state; may be null.
   const Object* state = nullptr;
 
   bool is_string() const { return kind >= Kind::text && kind <= Kind::old_string; }
+  /// Whether this is a string, of any kind, that equals `text`.
   bool is(std::string_view text) const {
     return is_string() && size == text.size() && string == text;
   }
@@ -68,26 +72,32 @@ struct Object {
   /// The value under a text key; null if there is none.
   const Object* find(std::string_view key) const;
 
-  /// These reject an object of another kind.
+  /// Returns the value of an integer or a boolean. Rejects any other object.
   std::int64_t as_int() const;
+  /// Returns the value of a real, an integer or a boolean. Rejects any other object.
   double as_real() const;
-  /// A tuple's or list's elements, of which there must be `least` or more.
+  /// Returns a tuple's or list's elements. Rejects any other object, or fewer than `least`
+  /// elements.
   std::span<const Object* const> as_sequence(std::size_t least = 0) const;
 };
 
+/// A parsed pickle, which owns its objects.
 class Pickle {
  public:
-  /// Reads the pickle that starts at `offset`. Strings too long to be names stay in the source.
+  /// Parses the pickle that starts at `offset`, reading at most `max_bytes`. Strings over 16 KiB
+  /// stay in the source, and do not count towards that limit.
   Pickle(SourcePtr source, std::uint64_t offset, std::uint64_t max_bytes);
 
   const Object& root() const { return *root_; }
   /// Where the next pickle would start.
   std::uint64_t end() const { return end_; }
   std::uint32_t object_count() const { return count_; }
+  /// The id of each persistent reference, in the order of the file.
   const std::vector<const Object*>& persistent_ids() const { return persistent_ids_; }
 
-  /// The bytes of a string of any length.
+  /// Returns the bytes of a string of any length as a source, without reading them.
   SourcePtr source_of(const Object& string) const;
+  /// Returns the bytes of a string, reading them from the source if it is long.
   std::string text(const Object& string) const;
 
  private:

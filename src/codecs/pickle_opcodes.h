@@ -4,7 +4,7 @@
 
 namespace tenfold::codecs::pickle {
 
-/// Those that Python writes at protocol 2 and above, under their names in `pickletools`.
+/// The opcodes that Python writes at protocol 2 and above, under their names in `pickletools`.
 enum class Op : std::uint8_t {
   mark = '(',
   empty_tuple = ')',

@@ -7,12 +7,14 @@
 
 namespace tenfold::codecs {
 
-/// Keys come sorted, and dates and times as text. `what` names the document in errors.
+/// Parses a TOML document. Keys come sorted, and dates and times become text. Rejects invalid TOML,
+/// and calls the document `what` in the error.
 Attributes parse_toml(std::string_view text, std::string_view what);
 
-/// TOML has no null, bytes, integers past int64, or text that is not UTF-8.
+/// Whether TOML can hold the value. It has no null, bytes, integers past int64 or text that is not
+/// UTF-8, and a map's keys must be distinct strings.
 bool fits_toml(const Value& value);
-/// Every value must fit.
+/// Returns the table as a TOML document. `fits_toml` must be true of every value.
 std::string to_toml(const Attributes& table);
 
 }  // namespace tenfold::codecs

@@ -1,3 +1,7 @@
+// A zip is read from its end. The end record, which a comment of up to 64 KiB may follow, says
+// where the central directory is, and the directory lists the members. Numbers too large for their
+// fields are in zip64 records instead. A member's data follows a local header of variable length,
+// which is read and checked against the directory only when the member is opened.
 #include "codecs/zip_reader.h"
 
 #include <algorithm>
@@ -19,7 +23,8 @@ struct Directory {
   std::uint64_t offset;
 };
 
-/// Offsets count from the start of a zip, so in joined zips they would lead into the first.
+/// Rejects the file unless the `size` bytes at `offset` end exactly at `next`. That catches zips
+/// that were joined together, where the last one's offsets would point into the first.
 void require_adjacent(std::uint64_t offset, std::uint64_t size, std::uint64_t next) {
   if (fits(offset, size, next) && offset + size == next) return;
   reject("the zip's directory is not where its end says; is it several files joined together?");
@@ -63,6 +68,7 @@ Directory find_directory(const ByteSource& file) {
       "incomplete download?");
 }
 
+/// Replaces each of the entry's numbers that is `see_zip64` with its value from the extra fields.
 void apply_zip64(Entry& entry, Cursor extra) {
   while (extra.rest().size() >= 4) {
     const auto id = extra.read<std::uint16_t>();
@@ -94,8 +100,8 @@ Entry read_entry(Cursor& directory) {
   return entry;
 }
 
-/// Where a member's data starts is told only just before it, and its first bytes are often a
-/// header.
+/// Tells the source that each member's local header and first bytes will be read, so that a remote
+/// one can fetch them together. The first bytes are often a header too, as in an .npy member.
 void expect_heads(const ByteSource& file, std::span<const Entry> entries, std::uint64_t end) {
   std::vector<ByteRange> heads;
   for (const Entry& entry : entries) {

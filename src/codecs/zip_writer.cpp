@@ -1,3 +1,8 @@
+// Writes a zip in one pass. A member's local header comes before its data but holds the data's CRC
+// and compressed size, so it is written as a draft and patched afterwards. Each chunk of data gets
+// its CRC, and is deflated, on any thread; the results are joined in order. Stored members are
+// aligned by padding an extra field in the local header. Zip64 records are written only for large
+// sizes, offsets and counts.
 #include "codecs/zip_writer.h"
 
 #include <algorithm>
@@ -19,7 +24,8 @@ constexpr std::uint16_t first_of_1980 = 0x21;
 /// The extra field that Android's zipalign pads with.
 constexpr std::uint16_t alignment_field = 0xd935;
 
-/// Decided from the size alone, with room for deflate to grow it, so that a header can be patched.
+/// Whether the entry's sizes go in a zip64 field. A draft header must keep its length, so this
+/// depends only on the uncompressed size, with a margin in case deflate makes the data larger.
 bool has_wide_sizes(const Entry& entry) { return entry.size >= see_zip64 - see_zip64 / 256; }
 
 std::string extra_field(std::uint16_t id, std::string_view content) {
@@ -151,7 +157,7 @@ void Writer::write(io::Sink& sink, io::Job& job) const {
   Entry entry;
   std::uint64_t data_offset = 0;
   io::Stages stages;
-  // A run's CRC, and then its deflated form if that is wanted.
+  // Encodes a chunk as its CRC, followed by its deflated bytes if the zip is compressed.
   stages.encode = [&](std::size_t, std::span<const std::byte> bytes) {
     std::string encoded;
     put<std::uint32_t>(encoded, crc32(0, bytes));

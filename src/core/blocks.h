@@ -7,7 +7,7 @@
 
 namespace tenfold {
 
-/// Each has its number in GGUF.
+/// The values are the types' numbers in GGUF.
 enum class BlockId : std::uint8_t {
   q4_0 = 2,
   q4_1 = 3,
@@ -41,7 +41,9 @@ enum class BlockId : std::uint8_t {
 struct BlockType {
   BlockId id;
   std::string_view name;
+  /// The number of elements in one block.
   unsigned elements;
+  /// The size of one block, with its scales.
   unsigned bytes;
 };
 

@@ -25,6 +25,7 @@ class Cursor {
   std::span<const std::byte> rest() const { return rest_; }
   bool at_end() const { return rest_.empty(); }
 
+  /// Returns the next `size` bytes, and moves past them.
   std::span<const std::byte> take(std::uint64_t size) {
     if (size > rest_.size()) reject("{} ends in the middle of a field", what_);
     const auto taken = rest_.first(size);
@@ -32,8 +33,10 @@ class Cursor {
     return taken;
   }
 
+  /// Like `take`, but returns the bytes as text, without checking their encoding.
   std::string_view text(std::uint64_t size) { return as_text(take(size)); }
 
+  /// Reads the next `sizeof(T)` bytes as a `T`. They need no alignment.
   template <class T>
   T read() {
     T value{};

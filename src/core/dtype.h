@@ -27,6 +27,7 @@ enum class Specials : std::uint8_t {
   none,
 };
 
+/// The bit layout of a floating type. `bias` is subtracted from the stored exponent.
 struct FloatFormat {
   unsigned exponent_bits = 0;
   unsigned mantissa_bits = 0;
@@ -38,18 +39,24 @@ struct DTypeInfo {
   DType dtype;
   std::string_view name;
   std::string_view aliases;  ///< Separated by spaces.
+  /// The width of one element; 0 for `string` and `opaque`.
   unsigned bits;
   Category category;
   FloatFormat format{};
 };
 
+/// Returns the table of dtypes, in the order of the enum.
 std::span<const DTypeInfo> all_dtypes();
 const DTypeInfo& info(DType dtype);
-/// By exactly the name that `to_string` gives.
+/// Returns the dtype with exactly the name that `to_string` gives, or nullopt. Aliases do not
+/// match.
 std::optional<DType> dtype_named(std::string_view name);
 
+/// True of every type but `string` and `opaque`, so `bool` counts as numeric.
 inline bool is_numeric(DType dtype) { return bit_width(dtype) != 0; }
+/// Whether elements are narrower than a byte, and so share bytes when stored.
 inline bool is_packed(DType dtype) { return bit_width(dtype) % 8 != 0; }
+/// True of real floating types only, not of complex ones.
 inline bool is_floating(DType dtype) { return info(dtype).category == Category::floating; }
 inline bool is_complex(DType dtype) { return info(dtype).category == Category::complex; }
 
@@ -61,7 +68,7 @@ inline unsigned bits_in_last_byte(DType dtype, std::uint64_t count) {
   return static_cast<unsigned>(count % 8) * bit_width(dtype) % 8;
 }
 
-/// The type of each half of a complex number; any other type is its own.
+/// Returns the type of a complex type's real and imaginary parts, and any other type unchanged.
 DType component_type(DType dtype);
 
 /// Bytes that `count` elements of a numeric type take, packed. Throws on overflow.

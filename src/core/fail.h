@@ -16,21 +16,23 @@ Error make_error(ErrorKind kind, fmt::format_string<Args...> message, Args&&... 
   return {kind, fmt::format(message, std::forward<Args>(args)...)};
 }
 
+/// Throws an `Error` of this kind with a formatted message.
 template <class... Args>
 [[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> message, Args&&... args) {
   throw make_error(kind, message, std::forward<Args>(args)...);
 }
 
-/// The file breaks a rule of its format.
+/// Throws `invalid_file`, for a file that breaks a rule of its format. To "reject" a file, in
+/// comments, is to throw this kind of error.
 template <class... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> message, Args&&... args) {
   fail(ErrorKind::invalid_file, message, std::forward<Args>(args)...);
 }
 
-/// The file has `size` bytes and says that it has `expected`.
+/// Throws `invalid_file` for a file that has `size` bytes but should have `expected`.
 [[noreturn]] void reject_truncated(std::uint64_t size, std::uint64_t expected);
 
-/// Throws for something that would be left out, where the caller asked for `strict`.
+/// Throws `ErrorKind::loss` for a loss that would be only a warning without the option `strict`.
 [[noreturn]] void fail_strict(std::string loss);
 
 /// Runs `body`, and names the tensor in any error from it.
@@ -55,10 +57,10 @@ decltype(auto) in_file(std::string_view name, Body&& body) {
   }
 }
 
-/// Gives the caller's hook, if there is one, a printable line.
+/// Passes the message, made printable, to the caller's `warn` hook if there is one.
 void warn(const Execution& execution, std::string_view message);
 
-/// A remedy as text: in the caller's wording, or in the library's if that is empty.
+/// Returns a remedy as text, in the caller's wording or, if `wording` is empty, as "option=value".
 std::string spell(const Remedy& remedy, const Wording& wording);
 
 }  // namespace tenfold

@@ -11,22 +11,26 @@
 
 namespace tenfold {
 
+/// What a NumPy type description says about the elements.
 struct Descr {
   /// `opaque` for records, times, long doubles and whatever else has no dtype.
   DType dtype = DType::opaque;
-  /// Nothing for Python objects, which are stored as a pickle, and for unknown types.
+  /// In bytes. Nullopt for Python objects, which are stored as a pickle, and for unknown types.
   std::optional<std::uint64_t> item_size{};
   bool big_endian = false;
   /// For strings: bytes, not UTF-32.
   bool binary = false;
 };
 
+/// Parses a type string such as "<f4", or the list of fields of a record type. An unknown type
+/// string gives `opaque`; a value of any other form is rejected.
 Descr parse_descr(const Value& descr);
 
-/// A tuple of axis lengths.
+/// Converts a tuple of axis lengths to a shape. Rejects any other value.
 Shape parse_numpy_shape(const Value& shape);
 
-/// As in "<f4"; nothing if NumPy has no such type.
+/// Returns the little-endian type string of a numeric type, as in "<f4", or nullopt if NumPy has no
+/// such numeric type.
 std::optional<std::string> numpy_type_string(DType dtype);
 
 }  // namespace tenfold

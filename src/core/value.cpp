@@ -129,7 +129,7 @@ const Value::Bytes& Value::as_bytes() const { return expect<Bytes>(data_, "bytes
 const Value::Array& Value::as_array() const {
   Items& held = *expect<std::shared_ptr<Items>>(data_, "an array");
   if (!held.is_made) {
-    // Made outside the lock: reading may wait for another, such as Python's.
+    // `make` runs outside the lock, since it may wait for another lock, such as Python's GIL.
     Array items = held.make();
     const std::scoped_lock lock(held.mutex);
     if (!held.is_made) held.items = std::move(items);

@@ -6,10 +6,10 @@
 
 namespace tenfold::kernels {
 
-/// Fills `elements` from the front of `packed`.
+/// Fills `elements`, one to a byte, from the front of `packed`.
 void unpack_bits(std::span<const std::byte> packed, std::span<std::byte> elements, unsigned bits);
 
-/// Spare bits of the last byte become zero.
+/// Packs the low `bits` bits of each element. Spare bits of the last byte become zero.
 void pack_bits(std::span<const std::byte> elements, std::span<std::byte> packed, unsigned bits);
 
 }  // namespace tenfold::kernels

@@ -6,7 +6,7 @@
 
 namespace tenfold::kernels {
 
-/// A field of a block, which need not be aligned.
+/// Reads a field of a block, which need not be aligned.
 template <class T>
 T field_at(const std::uint8_t* bytes) {
   T value{};
@@ -14,6 +14,7 @@ T field_at(const std::uint8_t* bytes) {
   return value;
 }
 
+/// Converts the bits of a float16 to a float, exactly.
 inline float from_half(std::uint32_t half) {
   const std::uint32_t magnitude = half & 0x7fff;
   const std::uint32_t bits =
@@ -22,6 +23,7 @@ inline float from_half(std::uint32_t half) {
   return std::bit_cast<float>(bits | (half & 0x8000) << 16);
 }
 
+/// Reads a float16 field, which need not be aligned.
 inline float half_at(const std::uint8_t* bytes) {
   return from_half(field_at<std::uint16_t>(bytes));
 }

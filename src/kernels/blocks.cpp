@@ -1,3 +1,7 @@
+// Dequantizing tries the SIMD loops first. The types that they lack, mostly those whose codes index
+// a codebook, are decoded here, a block at a time, by a function named for the type. The numbers
+// added to `block` are the byte offsets of its fields. Quantizing leaves the codes to the SIMD
+// loops; this file rounds the scales to float16, checks that they fit, and stores them.
 #include "kernels/blocks.h"
 
 #include <algorithm>
@@ -27,7 +31,7 @@ void put_point(const std::array<std::int8_t, size>& point, float scale, unsigned
   }
 }
 
-/// Seven signs are stored, and the eighth makes their number even.
+/// Extends seven stored sign bits with an eighth, chosen so that an even number of them are set.
 unsigned with_parity(unsigned bits) {
   return (bits & 127) | static_cast<unsigned>(std::popcount(bits & 127) & 1) << 7;
 }
@@ -107,7 +111,8 @@ void iq1_m(const Byte* block, float* out) {
   }
 }
 
-/// `count` bytes whose low nibbles come first, and then their high ones.
+/// Decodes `count` bytes of 4-bit indices into `levels`. The low nibbles give the first `count`
+/// elements, and the high nibbles the next `count`.
 void look_up(const std::array<float, 16>& levels, const Byte* pairs, unsigned count, float scale,
              float* out) {
   for (unsigned i = 0; i < count; ++i) {
@@ -141,7 +146,7 @@ void nvfp4(const Byte* block, float* out) {
   }
 }
 
-/// A byte is a fraction of 256 whose digits in base three are elements.
+/// Each byte, read as a fraction of 256, holds up to five elements as its digits in base three.
 void tq1_0(const Byte* block, float* out) {
   const float scale = half_at(block + 52);
   for (const auto [bytes, last_power] : {std::array{32U, 81U}, {16, 81}, {4, 27}}) {

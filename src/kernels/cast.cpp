@@ -1,5 +1,7 @@
-// Every cast goes through tiles of three carriers: Integer, double and float. On the way to a
-// narrower float, the steps before the last round to odd, which keeps the effect of one rounding.
+// Casts between any two numeric types without a loop for each pair. Elements are converted a tile
+// at a time through three intermediate types: `Integer`, double and float. Rounding twice could
+// give another result than rounding once. So on the way to a narrower float, each step but the last
+// rounds to odd: it truncates, and sets the lowest bit if anything was lost.
 #include "kernels/cast.h"
 
 #include <fmt/core.h>
@@ -132,7 +134,7 @@ Fault from_integers(std::span<const Integer> in, DType to, std::byte* out, Casti
   return from_doubles(doubles, to, out, casting);
 }
 
-/// At most a tile of real elements, aligned on both sides.
+/// Casts at most a tile of real elements. Both pointers must be aligned.
 Fault cast_real(DType from, const std::byte* in, DType to, std::byte* out, std::size_t count,
                 Casting casting) {
   if (from == to) {
@@ -157,7 +159,7 @@ Fault cast_real(DType from, const std::byte* in, DType to, std::byte* out, std::
   return from_floats(floats.first(count), to, out, casting);
 }
 
-/// At most a tile of components, aligned on both sides.
+/// Casts real or complex elements, whose components fit a tile. Both pointers must be aligned.
 Fault cast_elements(DType from, const std::byte* in, DType to, std::byte* out, std::size_t count,
                     Casting casting) {
   const DType from_real = component_type(from);

@@ -1,3 +1,7 @@
+// Compares two runs of numbers whose types may differ. Both are widened, a tile at a time, to a
+// type that holds them exactly: double if both are narrower than 64 bits, and otherwise a complex
+// long double. One pass counts the elements outside the tolerance, and gathers the sums from which
+// the caller works out the relative error and the cosine.
 #include "kernels/comparison.h"
 
 #include <algorithm>
@@ -43,7 +47,7 @@ void load_as(Numbers numbers, std::vector<Exact>& values) {
 
 bool is_same(long double a, long double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
-/// Errors are mostly of a few sizes, so they are counted by exponent.
+/// Counts errors by their binary exponent, which is cheaper than summarising each one.
 class Exponents {
  public:
   void add(double error) { ++counts_[std::bit_cast<std::uint64_t>(error) >> 52]; }
@@ -94,7 +98,7 @@ Comparison compare_values(const std::vector<T>& as, const std::vector<T>& bs, To
   return result;
 }
 
-/// Not finite if an element is not.
+/// Returns the sum of the squares, which is finite only if every element is.
 double sum_of_squares(const std::vector<float>& values) {
   std::array<double, 8> sums{};
   const std::size_t whole = values.size() - values.size() % sums.size();
@@ -120,7 +124,7 @@ Comparison compare_as(Numbers a, Numbers b, Tolerance tolerance) {
   while (total.size * item_size(a.dtype) < a.elements.size()) {
     const Numbers left = tile_of(a, total.size);
     const Numbers right = tile_of(b, total.size);
-    // Most of two tensors that differ is often the same, and then only its norm is wanted.
+    // Tensors that differ often have many identical tiles, which add only to the sums.
     if (a.dtype == b.dtype && is_floating(a.dtype) && a.dtype != DType::float64 &&
         std::memcmp(left.elements.data(), right.elements.data(), left.elements.size()) == 0) {
       load_as(left, floats);

@@ -1,4 +1,4 @@
-/// How two runs of numbers differ. Those of neighbouring runs merge.
+/// How two runs of numbers differ. The results for consecutive runs can be merged.
 #pragma once
 
 #include <tenfold/dtype.h>
@@ -12,22 +12,27 @@
 
 namespace tenfold::kernels {
 
+/// Two finite numbers agree if `|a - b| <= absolute + relative * |b|`.
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
 };
 
 struct Comparison {
+  /// The number of elements compared.
   std::uint64_t size = 0;
+  /// The number of elements that do not agree.
   std::uint64_t differing = 0;
+  /// The position of the first element that does not agree.
   std::optional<std::uint64_t> first{};
+  /// The largest `|a - b|`; infinite if a NaN or an infinity faces a different value.
   double largest = 0;
   /// Sums over the elements that are finite on both sides: of |a|^2, |b|^2, |a - b|^2 and a b.
   long double a_squares = 0;
   long double b_squares = 0;
   long double error_squares = 0;
   long double products = 0;
-  /// Of the binary exponents of the errors that are not zero.
+  /// A summary of `floor(log2 |a - b|)` over the errors that are finite and not zero.
   Summary exponents{};
 
   /// Adds the run that follows this one.
@@ -40,7 +45,7 @@ struct Numbers {
   std::span<const std::byte> elements;
 };
 
-/// Both have the same number of elements. They are compared exactly, whatever their types.
+/// Compares two runs of equally many elements, without rounding either. NaN agrees with NaN.
 Comparison compare(Numbers a, Numbers b, Tolerance tolerance);
 
 }  // namespace tenfold::kernels

@@ -12,9 +12,10 @@ namespace tenfold::kernels::simd {
 /// The Highway targets that were built and that this CPU can run, best first.
 std::vector<std::int64_t> runnable_targets();
 
-/// The best of them, unless a test sets another.
+/// The target that the SIMD loops use: the best runnable one, unless a test assigns another.
 std::int64_t& chosen_target();
 
+/// Returns the build of a function that is for the chosen target.
 template <class Function>
 Function* choose(Function* baseline, std::type_identity_t<Function>* sse4,
                  std::type_identity_t<Function>* avx2) {
@@ -23,5 +24,6 @@ Function* choose(Function* baseline, std::type_identity_t<Function>* sse4,
 
 }  // namespace tenfold::kernels::simd
 
+/// The build of the per-target function `name` to call on this CPU.
 #define TENFOLD_DISPATCH(name) \
   choose(&HWY_STATIC_DISPATCH(name), HWY_CHOOSE_SSE4(name), HWY_CHOOSE_AVX2(name))

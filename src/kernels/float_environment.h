@@ -4,7 +4,8 @@
 
 namespace tenfold::kernels {
 
-/// Another library in the process may have turned on flush-to-zero or another rounding mode.
+/// Gives this thread the default floating-point environment until the end of the scope. Another
+/// library in the process may have turned on flush-to-zero or another rounding mode.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {

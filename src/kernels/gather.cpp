@@ -1,3 +1,7 @@
+// Copies strided elements in the fastest of three ways. If the input is contiguous along the last
+// axis, each row is one `memcpy`. If it is contiguous along another axis and the elements have 1,
+// 2, 4 or 8 bytes, those two axes go through the SIMD transpose. Otherwise the elements are copied
+// one by one.
 #include "kernels/gather.h"
 
 #include <algorithm>

@@ -11,15 +11,17 @@
 
 namespace tenfold::kernels::simd {
 
-/// For every small float that has a sign.
+/// Converts `count` small floats to float32, exactly. The type must have a sign bit.
 void widen(const SmallFloat& type, const std::byte* in, float* out, std::size_t count);
 
-/// Exact, for the 8-bit floats that have a sign. The pointers need no alignment.
+/// Converts 8-bit floats to bfloat16, exactly. The type must have a sign bit. The pointers need no
+/// alignment.
 void float8_to_bfloat16(const SmallFloat& type, const std::byte* in, std::byte* out,
                         std::size_t count);
 
-/// Returns the largest magnitude among the inputs, as a float32 pattern. The outputs for
-/// magnitudes of `type.overflow_from` and above are left for the caller to put right.
+/// Rounds floats to a small type, ties to even, and returns the largest input magnitude as float32
+/// bits. The caller must correct the outputs for magnitudes of `type.overflow_from` and above,
+/// which include infinities and NaNs.
 std::uint32_t narrow(const SmallFloat& type, const float* in, std::byte* out, std::size_t count);
 
 /// Reverses each group of `width` bytes (2, 4 or 8) in place. The bytes need no alignment.
@@ -39,13 +41,16 @@ void transpose(Rows<const std::byte> in, Rows<std::byte> out, std::size_t rows, 
 /// Decodes `count` blocks. Returns false, having done nothing, for a type that has no loop here.
 bool dequantize(const BlockType& type, const std::byte* in, float* out, std::size_t count);
 
+/// A block's scale before it is rounded to float16: the distance between the values of consecutive
+/// codes and, for Q4_1 and Q5_1, the value of code 0.
 struct BlockScale {
   float step;
   float minimum;
 };
 
-/// Writes the codes of one block for each scale. Storing the scales, which are not finite if an
-/// input is not, is left to the caller.
+/// Quantizes `scales.size()` blocks, writing their codes to `out` and their scales to `scales`. The
+/// caller stores the scales in the blocks. A block with an input that is not finite gets a step
+/// that is not finite.
 void quantize(BlockId type, const float* in, std::byte* out, std::span<BlockScale> scales);
 
 }  // namespace tenfold::kernels::simd

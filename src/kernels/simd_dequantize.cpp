@@ -1,4 +1,8 @@
-// The types whose elements are small integers times a scale, less or plus an offset.
+// Decodes the ggml types whose elements are a small integer code times a scale, with or without an
+// offset. Each decoder handles one block: it extracts the codes' bit fields into 32-bit lanes,
+// converts them to float and scales them. The numbers added to `block` are the byte offsets of its
+// fields. Highway compiles this file once for each instruction set, by including it again; the part
+// under `HWY_ONCE` is compiled once and picks the build to run.
 #include <array>
 
 #include "kernels/block_fields.h"
@@ -16,7 +20,7 @@ namespace tenfold::kernels::simd::HWY_NAMESPACE::decoding {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// No run of elements or of scales is shorter than eight.
+// Vectors have at most eight lanes, since the shortest run of elements or of scales is eight.
 using Ints = hn::CappedTag<std::int32_t, 8>;
 using Floats = hn::Rebind<float, Ints>;
 using Codes = hn::Vec<Ints>;
@@ -83,7 +87,8 @@ HWY_INLINE void signed_bytes(const Byte* codes, unsigned count, float scale, flo
   }
 }
 
-/// The K types keep 2-bit fields in runs of 32 bytes, each byte holding elements 32 apart.
+/// Returns the 2-bit fields of a vector of elements, from `element` on. They are stored in runs of
+/// 32 bytes, in which each byte holds four elements that are 32 apart.
 HWY_INLINE Codes crumbs(const Byte* runs, unsigned element) {
   return bits(bytes_at(runs + element / 128 * 32 + element % 32), element / 32 % 4 * 2, 3);
 }

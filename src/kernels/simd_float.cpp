@@ -1,3 +1,8 @@
+// Converts between float32 and the smaller floats by working on their bits in integer lanes. A
+// normal number needs only a shift and a change of exponent bias, plus rounding when it narrows.
+// Subnormals go through one float operation, which lets the CPU normalise or round them. bfloat16
+// is the top half of a float32, and has shorter loops of its own. Highway compiles this file once
+// for each instruction set; the part under `HWY_ONCE` picks the build to run.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -93,7 +98,8 @@ void widen_any(const SmallFloat& type, const std::byte* in, float* out, std::siz
   }
 }
 
-/// `values` has the result for each of the 256 codes. Only subnormals and specials come from there.
+/// `values` has the bfloat16 for each of the 256 codes. The vector loop computes normal numbers,
+/// and looks in `values` only for the eight smallest codes and for vectors with a NaN or infinity.
 void to_bfloat16(const SmallFloat type, const std::uint16_t* values,
                  const std::uint8_t* HWY_RESTRICT in, std::byte* HWY_RESTRICT out,
                  std::size_t count) {

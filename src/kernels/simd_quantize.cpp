@@ -1,5 +1,8 @@
-// Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0. Each operation is the reference's, in its order, since a fused
-// or reordered one would move some codes by one.
+// Quantizes to Q4_0, Q4_1, Q5_0, Q5_1 and Q8_0. Each block of 32 floats is measured to find its
+// scale, and its elements are then multiplied by the inverse of the step and rounded to codes. The
+// float operations are those of ggml's reference code, in the same order, since fusing or
+// reordering them would change some codes by one. Highway compiles this file once for each
+// instruction set; the part under `HWY_ONCE` picks the build to run.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -25,7 +28,7 @@ using Floats = hn::Rebind<float, Ints>;
 constexpr unsigned lanes = hn::MaxLanes(Ints());
 constexpr unsigned block_size = 32;
 
-/// Found on the bits, so that a NaN is the largest of all.
+/// Returns a block's largest magnitude. It compares bits, so that a NaN is the largest of all.
 HWY_INLINE float largest_magnitude(const float* in) {
   auto largest = hn::Zero(Ints());
   for (unsigned i = 0; i < block_size; i += lanes)

@@ -1,3 +1,7 @@
+// Byte swapping and matrix transposition. A swap is one table lookup for each vector. A transpose
+// is cut into tiles that fit the cache, and each tile into squares of 16 bytes a side, which are
+// transposed in registers by interleaving their rows; the edges go element by element. Highway
+// compiles this file once for each instruction set; the part under `HWY_ONCE` picks the build.
 #include <algorithm>
 #include <array>
 #include <cstring>

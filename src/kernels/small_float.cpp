@@ -1,3 +1,6 @@
+// The SIMD loops convert ordinary values, and this file handles the exceptions. When narrowing, the
+// loop reports the largest magnitude that it saw. Only if that is an overflow, an infinity or a NaN
+// is the input scanned again, to give those elements the codes that their type has for them.
 #include "kernels/small_float.h"
 
 #include <algorithm>

@@ -11,7 +11,7 @@
 
 namespace tenfold::kernels {
 
-/// The constants of one such type.
+/// The constants that conversions need for one floating type narrower than float32.
 struct SmallFloat {
   explicit SmallFloat(DType dtype);
 
@@ -25,11 +25,12 @@ struct SmallFloat {
   std::uint32_t overflow_from;
 };
 
-/// Always exact.
+/// Fills `out` with the values of elements of type `from`. This is always exact.
 void widen(DType from, const std::byte* in, std::span<float> out);
 
-/// Rounds to nearest, ties to even. Returns the position of the first value that the type has no
-/// room for; the output is valid up to there. With `saturate`, that can only be a NaN.
+/// Rounds to nearest, with ties to even except in float8_e8m0fnu, where they go up. Returns the
+/// position of the first value that the type cannot hold, or nullopt; the output is valid up to
+/// there. With `saturate`, only a NaN can fail, in a type that has none.
 std::optional<std::size_t> narrow(std::span<const float> in, DType to, std::byte* out,
                                   bool saturate);
 

@@ -1,3 +1,8 @@
+// Computes statistics and a histogram in pieces that can be merged, so that a tensor is read once
+// and on many threads. Elements are widened to doubles and summarised a tile at a time. For a long
+// run of 8-bit or 16-bit elements it is faster to count each bit pattern, and then summarise the
+// distinct values with their counts as weights. Merging corrects the spread for the distance
+// between the two means, and moves both histograms to a grid that covers the joint range.
 #include "kernels/summary.h"
 
 #include <algorithm>
@@ -28,6 +33,7 @@ Bins empty_bins(long double low, long double high) {
   return {exponent, bin_of(low, exponent)};
 }
 
+/// Adds the counts of `from` to `into`, whose grid is at least as coarse and covers them.
 void pour(const Bins& from, Bins& into) {
   const int shift = std::min(into.exponent - from.exponent, 63);
   for (std::int64_t i = 0; i < Bins::most; ++i) {
@@ -36,7 +42,7 @@ void pour(const Bins& from, Bins& into) {
   }
 }
 
-/// `weight(i)` is how often `values[i]` comes; all are finite, and come at least once.
+/// Summarises finite values, of which `values[i]` occurs `weight(i)` times, and at least once.
 template <class Weight>
 Summary of_finite(std::span<const double> values, Weight weight) {
   Summary summary;
@@ -50,7 +56,8 @@ Summary of_finite(std::span<const double> values, Weight weight) {
   summary.min = low;
   summary.max = high;
   summary.bins = empty_bins(low, high);
-  // In units of a bin and from the first value, nothing overflows and nothing cancels.
+  // Measuring in bin widths avoids overflow, and measuring from the first value avoids
+  // cancellation.
   const double scale = std::ldexp(1.0, -summary.bins.exponent);
   const double origin = values[0] * scale;
   double sum = 0;
@@ -91,7 +98,7 @@ void widen_to_doubles(DType dtype, std::span<const std::byte> elements,
   values.resize(count);
 }
 
-/// Doubles do not tell 64-bit integers apart.
+/// Recomputes the minimum, maximum, mean and spread of 64-bit integers, which doubles would round.
 template <class Integer>
 void set_exact_figures(std::span<const std::byte> elements, Summary& summary) {
   std::vector<Integer> values(elements.size() / sizeof(Integer));
@@ -147,7 +154,8 @@ Code code_at(std::span<const std::byte> elements, std::size_t i) {
 
 template <class Code>
 std::vector<std::uint32_t> count_codes(std::span<const std::byte> elements) {
-  // Bytes repeat often, and counting into one table would make each wait for the last.
+  // Neighbouring bytes are often equal, and each increment of one counter waits for the one before.
+  // So bytes are counted in eight tables, which are added up at the end.
   constexpr std::size_t codes = std::size_t{1} << 8 * sizeof(Code);
   constexpr std::size_t tables = sizeof(Code) == 1 ? 8 : 1;
   constexpr std::size_t per_word = 8 / sizeof(Code);
@@ -164,7 +172,7 @@ std::vector<std::uint32_t> count_codes(std::span<const std::byte> elements) {
   return counts;
 }
 
-/// A narrow type has fewer values than a long run has elements.
+/// Summarises a run by counting how often each bit pattern occurs, and converting each only once.
 template <class Code>
 Summary by_counting(DType dtype, std::span<const std::byte> elements) {
   std::vector<std::uint32_t> counts = count_codes<Code>(elements);

@@ -12,8 +12,9 @@
 
 namespace tenfold::kernels {
 
-/// Bin `first + i` holds the values `x` for which `floor(x / 2^exponent)` is that number. Grids of
-/// powers of two nest, so bins can be joined exactly, and one pass needs no range beforehand.
+/// A histogram in which `counts[i]` is the number of values `x` with `floor(x / 2^exponent)` equal
+/// to `first + i`. Grids of powers of two nest, so histograms merge exactly, and the range need not
+/// be known beforehand.
 struct Bins {
   static constexpr std::int64_t most = 32;
   int exponent = 0;
@@ -21,12 +22,14 @@ struct Bins {
   std::array<std::uint64_t, most> counts{};
 };
 
-/// A long double holds every 64-bit integer, and the square of every double.
+/// The counts cover all values; `min`, `max`, `mean`, `spread` and `bins` cover the finite ones.
+/// They use long double because it holds every 64-bit integer, and the square of every double.
 struct Summary {
   std::uint64_t finite = 0;
   std::uint64_t zeros = 0;
   std::uint64_t nan = 0;
   std::uint64_t inf = 0;
+  /// The position of the first NaN or infinity.
   std::optional<std::uint64_t> first_nonfinite{};
   long double min = HUGE_VALL;
   long double max = -HUGE_VALL;
@@ -40,10 +43,11 @@ struct Summary {
   void merge(const Summary& next);
 };
 
-/// An element under eight bits takes a byte. A complex number counts as its magnitude.
+/// Summarises a run of numeric elements. An element under eight bits takes a byte, and a complex
+/// number counts as its magnitude.
 Summary summarise(DType dtype, std::span<const std::byte> elements);
 
-/// Of one number that comes `count` times.
+/// Returns the summary of one finite number that occurs `count` times.
 Summary repeated(double value, std::uint64_t count);
 
 }  // namespace tenfold::kernels

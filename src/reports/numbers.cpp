@@ -1,3 +1,7 @@
+// Formats elements as NumPy prints them. Each float gets the fewest digits that read back to the
+// same value in its own dtype, found by trying longer and longer precisions. For an array, the
+// range of magnitudes decides between fixed and scientific notation, and all elements are padded to
+// one width so that their decimal points line up.
 #include "reports/numbers.h"
 
 #include <fmt/format.h>
@@ -48,8 +52,8 @@ struct Digits {
   std::string exponent;
 };
 
-/// The fewest digits that tell the value from its type's others, but at most `most` after the
-/// point.
+/// Returns the fewest digits that tell `value` from every other value of `dtype`, with at most
+/// `most` of them after the point.
 Digits digits_of(double value, DType dtype, bool scientific, int most) {
   const int leading = value == 0 ? 0 : static_cast<int>(std::floor(std::log10(std::abs(value))));
   const auto stands_for_it = [&](long double number, int precision) {
@@ -58,7 +62,8 @@ Digits digits_of(double value, DType dtype, bool scientific, int most) {
   int precision = 0;
   long double shown = value;
   for (; precision < 16 && !stands_for_it(value, precision); ++precision) {
-    // A power of two has more room above it than below, so rounding up may do.
+    // Above a power of two, values are spaced twice as widely as below it, so a decimal that is
+    // rounded up may read back correctly where the nearest one does not.
     const long double above =
         value + std::copysign(0.4L * std::pow(10.0L, leading - precision), value);
     if (!stands_for_it(above, precision)) continue;
@@ -131,7 +136,7 @@ Words format_floats(const std::vector<double>& values, DType dtype, bool with_si
   for (std::size_t i = 0; i < values.size(); ++i) {
     Digits& digits = parts[i];
     if (scientific && std::isfinite(values[i])) {
-      // All have as many digits as the longest, and the further ones are true digits.
+      // Extend a short fraction to the common length with the value's real digits, not with zeros.
       if (digits.fraction.size() < right) {
         const std::string text = fmt::format("{:.{}e}", std::abs(values[i]), right);
         digits.whole.back() = text[0];

@@ -41,7 +41,7 @@ Value histogram_value(const Histogram& histogram) {
                     {"counts", Value::Array(histogram.counts.begin(), histogram.counts.end())}};
 }
 
-/// `spell` turns a name into the text that stands for it.
+/// Turns a tensor's name into the text to show for it.
 using Spell = std::string (*)(std::string_view);
 
 std::string as_it_is(std::string_view name) { return std::string(name); }
@@ -96,7 +96,7 @@ void save_page(Value::Map data, const std::filesystem::path& path, std::string_v
                 "this is the name of a tensor file or some other, not of a web page")
         .in_file(path.native());
   data.emplace_back("title", printable(title));
-  // Without "<", nothing in the data can end its element.
+  // Escape "<", so that no name in the data can close the page's script element.
   std::string json;
   for (const char c : to_json(std::move(data)))
     json += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);

@@ -1,3 +1,7 @@
+// Prints a tensor as NumPy would, reading only the elements that are shown. For a large tensor,
+// `Printer` slices out the first and last few positions of each long axis. It formats all the
+// elements together, so that they share a width, and then lays them out in nested brackets. The
+// rest of the file parses expressions such as `name[0, 2:8]`.
 #include <fmt/format.h>
 #include <tenfold/show.h>
 

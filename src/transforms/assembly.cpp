@@ -1,3 +1,8 @@
+// Reads an array that is stored as boxes, such as the shards of a distributed checkpoint. A piece
+// is row-major like the whole, so any byte range of the whole needs just one byte range of each
+// piece, which `bytes_before` finds. Those bytes are contiguous in the whole only in runs, so a
+// range that spans several runs is read into scratch memory and copied out run by run. Slicing a
+// box makes a new assembly of only the pieces that it meets.
 #include "transforms/assembly.h"
 
 #include <algorithm>
@@ -15,7 +20,6 @@
 namespace tenfold::transforms {
 namespace {
 
-/// A piece keeps the order of the whole, so any range of the whole takes one range from each piece.
 class Assembly final : public ByteSource {
  public:
   Assembly(Shape shape, std::uint64_t item_size, std::vector<Piece> pieces)
@@ -41,7 +45,7 @@ class Assembly final : public ByteSource {
     return std::ranges::any_of(sources_, &ByteSource::has_checksum);
   }
   void check() const override { std::ranges::for_each(sources_, &ByteSource::check); }
-  /// The pieces are stored alike, and asking them all could open many files.
+  /// Asks only the first piece: the pieces are stored alike, and asking all could open many files.
   Access access() const override { return pieces_[0].source->access(); }
 
   SourcePtr crop(const Strided& strided) const {
@@ -55,7 +59,8 @@ class Assembly final : public ByteSource {
   }
 
  private:
-  /// Where a piece starts in the whole, and where the furthest of it and those before it ends.
+  /// `begin` is where a piece starts in the whole. `end` is the furthest end of that piece and all
+  /// earlier ones, so it never decreases and can be searched by bisection.
   struct Bounds {
     std::uint64_t begin;
     std::uint64_t end;
@@ -95,7 +100,8 @@ class Assembly final : public ByteSource {
     return count + position;
   }
 
-  /// How many bytes of the piece at a time are neighbours in the whole too.
+  /// Returns the length of the piece's runs: the stretches of bytes that are contiguous in the
+  /// whole.
   std::uint64_t run_of(const Piece& piece) const {
     std::size_t axis = shape_.size() - 1;
     while (axis > 0 && piece.shape[axis] == shape_[axis]) --axis;
@@ -122,7 +128,8 @@ class Assembly final : public ByteSource {
     for (const auto& [i, of_piece] : shares) read_piece(pieces_[i], of_piece);
   }
 
-  /// One batch. A share inside one run goes straight to its place, and any other by way of a copy.
+  /// Reads a piece's shares in one batch. A share inside one run is read straight into its place;
+  /// any other goes through scratch memory.
   void read_piece(const Piece& piece, std::span<const Share> shares) const {
     const std::uint64_t run = run_of(piece);
     const auto is_split = [&](const Share& share) { return share.offset % run + share.size > run; };
@@ -172,7 +179,8 @@ class Assembly final : public ByteSource {
     return box;
   }
 
-  /// What the piece has of the box, as a piece of the box.
+  /// Returns the part of `piece` inside `box`, placed relative to the box, or nullopt if there is
+  /// none.
   std::optional<Piece> overlap(const Piece& piece, const Piece& box) const {
     Strided within{piece.source, 0, {}, row_major_strides(piece.shape, item_size_), item_size_};
     Shape start;

@@ -12,12 +12,13 @@
 
 namespace tenfold::transforms {
 
-/// Reads the array in row-major order. The pieces have passed `check_tiling`, and none is touched
-/// until it is needed. A lone piece is returned as it is.
+/// Returns a source of the whole array in row-major order. The pieces must have passed
+/// `check_tiling`, and none is read until it is needed. A lone piece's source is returned as it is.
 SourcePtr assemble(Shape shape, std::uint64_t item_size, std::vector<Piece> pieces);
 
-/// If `strided` picks a box out of what `assemble` made, that box assembled from just the pieces
-/// that it meets; otherwise null. It picks some elements, and all are inside the base.
+/// If `strided` picks a box out of a source that `assemble` made, returns that box assembled from
+/// only the pieces that it meets; otherwise null. `strided` must pick at least one element, and
+/// none outside its base.
 SourcePtr crop_assembly(const Strided& strided);
 
 }  // namespace tenfold::transforms

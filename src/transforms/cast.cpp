@@ -13,7 +13,7 @@
 namespace tenfold {
 namespace {
 
-/// Over unpacked elements.
+/// Casts elements as they are read. On both sides, an element under eight bits takes a whole byte.
 class CastSource final : public io::BlockMap {
  public:
   CastSource(const SourcePtr& inner, DType from, DType to, Casting casting, const char* option)

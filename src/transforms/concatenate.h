@@ -6,7 +6,7 @@
 
 namespace tenfold::transforms {
 
-/// The sources' bytes, one after another. Many threads can read it at once if they can its sources.
+/// Returns a source of the sources' bytes, one after another. Nothing is copied until it is read.
 SourcePtr concatenate(std::vector<SourcePtr> sources);
 
 }  // namespace tenfold::transforms

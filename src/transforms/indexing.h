@@ -16,10 +16,11 @@ struct Positions {
   std::uint64_t count;
 };
 
-/// Clips the slice to an axis of this length.
+/// Clips the slice to an axis of this length, by Python's rules. Throws if its step is zero.
 Positions resolve(const Slice& slice, std::int64_t length);
 
-/// The elements that the indices pick. Axes past the last index are kept whole.
+/// Returns the elements that the indices pick; axes past the last index are kept whole. Throws if
+/// there are too many indices, or an integer is out of range.
 Strided pick(const Strided& whole, const std::vector<Index>& indices);
 
 }  // namespace tenfold::transforms

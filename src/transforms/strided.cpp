@@ -1,3 +1,8 @@
+// Reads a strided view, such as a slice or a transpose, as row-major bytes without loading its
+// whole base. A range of the output is cut into boxes of whole rows. If the base is in memory,
+// `kernels::gather` copies each box directly. Otherwise `read_box` reads the runs of bytes that the
+// box touches, in one batch, into scratch memory, and gathers from there. It reads through short
+// gaps, and halves a box that would need too much scratch memory.
 #include "transforms/strided.h"
 
 #include <fmt/format.h>
@@ -48,7 +53,8 @@ std::vector<Axis> simplify(const Strided& strided) {
   return axes;
 }
 
-/// Some consecutive positions on each axis.
+/// A block of elements to read: where its first element is in the base, where that goes in the
+/// output, and the length and strides of each axis.
 struct Box {
   std::int64_t offset;
   std::byte* out;

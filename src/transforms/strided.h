@@ -16,13 +16,15 @@ struct Strided {
   std::uint64_t item_size = 1;
 };
 
-/// Reads the elements in row-major order. Throws if one lies outside the base.
+/// Returns a source of the elements in row-major order. Throws if one lies outside the base.
 SourcePtr gather(Strided strided);
 
-/// What `gather` made `source` from, if that has this shape and item size; otherwise null.
+/// If `gather` made `source` from a non-contiguous view of this shape and item size, returns that
+/// view, which lives as long as `source`; otherwise null.
 const Strided* strided_under(const ByteSource& source, const Shape& shape, std::uint64_t item_size);
 
-/// How `source` is stored: what `gather` made it from, or else itself with row-major strides.
+/// Returns the view that `strided_under` finds, or else `source` itself with row-major strides.
+/// Slicing the result therefore never stacks one gather on another of the same shape.
 Strided as_strided(const SourcePtr& source, const Shape& shape, std::uint64_t item_size);
 
 }  // namespace tenfold::transforms

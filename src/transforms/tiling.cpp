@@ -1,3 +1,6 @@
+// Checks that boxes cover an array exactly once, without comparing every pair of them. The element
+// counts must add up, and so must randomised fingerprints of the boxes, which catch an overlap that
+// is balanced by a gap.
 #include "transforms/tiling.h"
 
 #include <map>
@@ -33,7 +36,7 @@ class Fingerprints {
     return numbers_[axis].try_emplace(coordinate, random_() % prime).first->second;
   }
 
-  /// A file could be made to suit any fixed seed.
+  /// Seeded at random, since a file could be crafted to pass with any fixed seed.
   std::mt19937_64 random_{std::random_device()()};
   std::vector<std::map<std::uint64_t, std::uint64_t>> numbers_;
 };

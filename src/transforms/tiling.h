@@ -10,6 +10,7 @@ namespace tenfold::transforms {
 
 /// A box of an array's elements, which `source` holds in row-major order.
 struct Piece {
+  /// The coordinates in the array of the box's first element.
   Shape start;
   Shape shape;
   SourcePtr source{};

@@ -1,3 +1,7 @@
+// A compressed stream can only be decoded from its start, but a source must serve any range. A
+// `Pass` is one run of a decoder through the stream. The source keeps its pass between reads: a
+// read further on continues it, discarding the bytes between, and a read further back starts a new
+// pass. Reads take turns under one lock.
 #include "codecs/compression/decoded.h"
 
 #include <algorithm>
@@ -45,7 +49,7 @@ class Pass {
   }
 
  private:
-  /// Returns whether it got any further.
+  /// Runs the decoder once. Returns whether it consumed or produced any bytes.
   bool step(std::span<std::byte>& out) {
     if (in_.empty() && taken_ < stream_.size()) {
       // Inputs start small, since many passes only read a header.
@@ -84,7 +88,7 @@ class Decoded final : public io::Transform {
     if (!pass || pass->position() > offset) pass = std::make_unique<Pass>(*inner(), start_);
     pass->skip_to(offset);
     pass->read(out);
-    // A pass is large. One that has only peeked is cheaper to do again than to keep.
+    // A pass holds much memory, so one that has read only a little is redone instead of kept.
     constexpr std::uint64_t worth_keeping = 64 << 10;
     if (pass->position() == size()) {
       pass->expect_end();

@@ -18,15 +18,17 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
   virtual ~Decoder() = default;
 
-  /// Moves the fronts of both spans past what it took and gave. Returns whether the stream could
-  /// end here. Throws if it is damaged.
+  /// Decodes from `in` into `out`, and advances each span past the bytes consumed or produced.
+  /// Returns whether the stream could end here. Throws if the stream is damaged.
   virtual bool decode(std::span<const std::byte>& in, std::span<std::byte>& out) = 0;
 };
 
+/// Makes a decoder that is at the start of a stream.
 using StartDecoder = std::unique_ptr<Decoder> (*)();
 
-/// The `size` bytes that a stream decodes to; any other length is an error when it is reached.
-/// Reading onwards continues the pass, and reading backwards starts a new one.
+/// Returns a source of the `size` bytes that `stream` decodes to. A read that reaches the end
+/// throws if the stream has another length. Reading forwards is cheap, and reading backwards
+/// decodes from the start again. `method` names the encoding in the source's identity.
 SourcePtr decoded(SourcePtr stream, std::uint64_t size, std::string_view method,
                   StartDecoder start);
 

@@ -13,10 +13,11 @@ namespace tenfold::codecs {
 /// The `size` bytes that a raw deflate stream holds.
 SourcePtr inflated(SourcePtr stream, std::uint64_t size);
 
-/// Deflate blocks that depend on no others and end on a byte, so that pieces made on different
-/// threads can be joined. A stream is any number of pieces and then `deflate_end`.
+/// Compresses `bytes` into deflate blocks that refer to no earlier data and end on a byte boundary,
+/// so that pieces made on different threads can be joined.
 std::string deflate_piece(std::span<const std::byte> bytes);
 
+/// An empty final block. A stream is any number of pieces followed by this.
 constexpr std::string_view deflate_end("\x03\x00", 2);
 
 }  // namespace tenfold::codecs

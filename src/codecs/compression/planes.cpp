@@ -1,3 +1,7 @@
+// Compresses floats, whose exponents are predictable and whose mantissas are close to random. The
+// elements are split into planes, one for each byte position, and each plane is entropy-coded or,
+// if that saves too little, stored as it is. A frame holds the element size, a rotation flag, each
+// block's planes with their stored lengths, and an XXH3 checksum of all that.
 #include "codecs/compression/planes.h"
 
 #include <algorithm>
@@ -40,7 +44,7 @@ std::string encode_planes(std::span<const std::byte> elements, DType dtype) {
     while (planes.size() < size) planes.push_back(scratch.data.get() + planes.size() * count);
     kernels::split_planes(block, planes, rotate);
     for (const std::byte* plane : planes) {
-      // Decoding costs the same however little it saves.
+      // A plane that shrinks by no more than 1/32 is stored raw, as decoding it would not pay.
       const auto coded = coder.encode({plane, count});
       const auto stored = coded.size() < count - count / 32 ? coded : std::span(plane, count);
       put<std::uint32_t>(frame, stored.size());

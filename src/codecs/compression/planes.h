@@ -12,8 +12,9 @@ namespace tenfold::codecs {
 /// Whether the type has an exponent that is worth coding on its own.
 bool suits_planes(DType dtype);
 
+/// Compresses whole elements into one frame. `suits_planes(dtype)` must be true.
 std::string encode_planes(std::span<const std::byte> elements, DType dtype);
-/// Fills `out`, or rejects the frame.
+/// Decodes one frame into `out`. Rejects a frame that is damaged or does not fill `out` exactly.
 void decode_planes(std::span<const std::byte> frame, std::span<std::byte> out);
 
 }  // namespace tenfold::codecs

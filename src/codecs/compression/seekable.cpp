@@ -1,3 +1,7 @@
+// Random access to compressed data. The stream is a series of independent frames, and ends with a
+// table of their sizes, which is loaded at the first read. Every frame but the last decodes to the
+// same size, so a division finds the frame for an offset. Whole frames are decoded straight into
+// the output; the latest frame that was read in part is kept for the next read.
 #include "codecs/compression/seekable.h"
 
 #include <algorithm>
@@ -18,8 +22,9 @@ constexpr std::uint64_t table_foot = 9;
 constexpr std::uint64_t largest_frame = 16 << 20;
 
 struct Frames {
+  /// The decoded size of every frame but the last.
   std::uint64_t content_size = 0;
-  /// Where each starts, and where the last ends.
+  /// Where each frame starts in the stream, and then where the last one ends.
   std::vector<std::uint64_t> offsets{0};
 };
 

@@ -14,18 +14,20 @@ namespace tenfold::codecs {
 /// The `size` bytes that a run of zstd frames holds, to be read front to back.
 SourcePtr zstd_decoded(SourcePtr stream, std::uint64_t size);
 
-/// One frame, with a checksum.
+/// Compresses `bytes` into one frame that has a checksum.
 std::string zstd_frame(std::span<const std::byte> bytes);
 
-/// These fill `out` from one frame, or reject it. The second also rejects one without a checksum.
+/// Decodes a frame into `out`. Rejects a frame that is damaged or does not fill `out` exactly.
 void decode_zstd(std::span<const std::byte> frame, std::span<std::byte> out);
+/// Like `decode_zstd`, but also rejects a frame that has no checksum.
 void decode_checked_zstd(std::span<const std::byte> frame, std::span<std::byte> out);
 
-/// Makes frames for bytes that are skewed but do not repeat.
+/// Makes zstd frames with Huffman coding and almost no search for repeats, which suits bytes whose
+/// values are unevenly distributed. For one thread at a time.
 class EntropyCoder {
  public:
   EntropyCoder();
-  /// The frame is valid until the next call.
+  /// Compresses `bytes` into one frame, which is valid until the next call.
   std::span<const std::byte> encode(std::span<const std::byte> bytes);
 
  private:

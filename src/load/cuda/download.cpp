@@ -1,4 +1,6 @@
-// Device memory as a source.
+// Presents device memory as a `ByteSource`, so that a tensor on a GPU is saved like any other. A
+// read copies from the device into a pinned buffer, waits, and copies on to the caller's memory.
+// Requests of one length at even spacing, as a strided tensor makes, become a single 2D copy.
 #include <tenfold/cuda.h>
 
 #include <algorithm>
@@ -17,7 +19,8 @@
 namespace tenfold::cuda {
 namespace {
 
-/// A read holds a turn with its buffer, which bounds the buffers on any number of threads.
+/// Waits until fewer than `most_pinned` reads are under way, and counts this one until the result
+/// is destroyed. That bounds the pinned buffers in use, whatever the number of threads.
 auto take_turn() {
   struct Turns {
     std::mutex mutex;
@@ -47,7 +50,7 @@ class DeviceMemory final : public ByteSource {
   std::uint64_t size() const override { return data_.size(); }
 
   Identity identity() const override {
-    // All devices share one address space. It needs an origin, or it would pass for the host's.
+    // All devices share one address space. A dummy origin tells it apart from host memory.
     static const SourcePtr devices = make_source({});
     return {.origin = devices.get(), .offset = address_of(data_.data())};
   }
@@ -76,7 +79,7 @@ class DeviceMemory final : public ByteSource {
     fetch(pieces, staging);
   }
 
-  /// The pieces fit the buffer together.
+  /// Fills the pieces through the staging buffer, which must have room for all of them together.
   void fetch(std::span<const Request> pieces, Staging& staging) const {
     std::byte* to = staging.bytes().data();
     for (auto rest = pieces; !rest.empty();) {

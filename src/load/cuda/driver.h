@@ -16,6 +16,7 @@ using Context = CUctx_st*;
 using Event = CUevent_st*;
 using Address = unsigned long long;
 
+/// The values of `CUresult` that are told apart here. The driver may return others.
 enum class Result : unsigned {
   success = 0,
   invalid_value = 1,
@@ -51,6 +52,7 @@ struct Copy2D {
   std::size_t height;
 };
 
+/// The driver's functions, found in libcuda at run time. `find_functions` has their CUDA names.
 struct Driver {
   Result (*init)(unsigned flags);
   Result (*get_error_string)(Result error, const char** text);
@@ -77,8 +79,8 @@ struct Driver {
   Result (*event_destroy)(Event event);
 };
 
-/// Opens and starts the driver at the first call. Throws if there is none, or no device, or if this
-/// process was forked since.
+/// Loads and starts the driver at the first call. Throws if there is no driver or no device, or if
+/// this process was forked after the driver started.
 const Driver& driver();
 
 /// Whether the driver was started by a parent of this process, which makes it unusable here.

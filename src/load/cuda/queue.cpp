@@ -44,7 +44,8 @@ Queue::Queue(int ordinal, Stream given) : device(ordinal), stream(given) {
          "the memory is on device {}, but the stream is not of that device's primary context",
          ordinal);
   }
-  // That handle names another stream on each thread. Once its work is done, the legacy one serves.
+  // The per-thread handle means a different stream on each thread, so workers cannot share it. Wait
+  // for the caller's work on it, and use the legacy default stream instead.
   if (address_of(stream) == stream_per_thread) {
     check(device.call(&Driver::stream_synchronize, stream), "finish the stream's work");
     stream = nullptr;

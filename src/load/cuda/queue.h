@@ -9,7 +9,7 @@ namespace tenfold::cuda {
 /// The ordinal of the device that `memory` is on. Throws if it is not CUDA's.
 int device_of(const void* memory);
 
-/// A share in a device's primary context.
+/// Holds a reference to a device's primary context. Any thread may call its methods.
 class Device {
  public:
   explicit Device(int ordinal);
@@ -22,8 +22,8 @@ class Device {
   /// The longest step between the rows of one copy, in bytes.
   std::size_t max_pitch() const;
 
-  /// Calls a function of the driver with the context current on this thread, and only for that
-  /// long.
+  /// Calls a driver function with this device's context current, and then restores the thread's
+  /// previous context. Returns the driver's result.
   template <class... Parameters, class... Arguments>
   Result call(Result (*Driver::*function)(Parameters...), Arguments... arguments) const noexcept {
     if (const Result pushed = api_.ctx_push_current(context_); pushed != Result::success)
@@ -47,7 +47,7 @@ class Device {
 
 /// Where copies go: a device, and a stream of it that any thread may use.
 struct Queue {
-  /// Throws if the caller's stream cannot serve for that device.
+  /// Throws if the stream is capturing a graph, or is not of the device's primary context.
   Queue(int ordinal, Stream given);
 
   Device device;

@@ -1,3 +1,8 @@
+// Copies to a device run asynchronously from pinned memory, so a buffer cannot be refilled until
+// its copies are done. A thread takes a slot, fills the next free part of its buffer, starts the
+// copy and puts the slot back. A slot without room is sealed with an event and queued. When no open
+// slot has room, the oldest sealed one is reused if its copies are done; if not, a slot is added,
+// up to `most_pinned`, and beyond that the thread waits for the oldest.
 #include "load/cuda/ring.h"
 
 #include <algorithm>
@@ -31,7 +36,8 @@ void Ring::finish() {
   for (Slot& slot : slots_) slot.staging.wait();
 }
 
-/// One with room for `size` bytes if there is one, or else the one that will be free soonest.
+/// Takes a slot with room for `size` bytes if there is one, or else the one that will be free
+/// soonest.
 Ring::Slot& Ring::take(std::size_t size) {
   std::unique_lock lock(mutex_);
   returned_.wait(lock,

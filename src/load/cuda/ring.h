@@ -21,11 +21,12 @@ class Ring {
 
   explicit Ring(const Queue& queue) : queue_(queue) {}
 
-  /// Starts copies that fill `to`, which is device memory. The ring's destructor waits for them.
-  /// The thread holds one buffer throughout, so at most `most_pinned` calls of `fill` run at once.
+  /// Calls `fill` for each piece of `to`, which is device memory, and starts copying the piece
+  /// there. `finish` and the destructor wait for the copies. Any thread may call it; each call
+  /// holds one buffer, so at most `most_pinned` calls of `fill` run at once.
   void send(std::span<std::byte> to, const Fill& fill);
 
-  /// Waits for all the copies, and throws if one failed. Nothing may be sending.
+  /// Waits for all the copies, and throws if one failed. No call of `send` may be under way.
   void finish();
 
  private:
@@ -33,6 +34,7 @@ class Ring {
     explicit Slot(const Queue& queue) : staging(queue) {}
 
     Staging staging;
+    /// How many bytes at the front of the buffer have been given to copies.
     std::size_t used = 0;
   };
 
@@ -43,8 +45,9 @@ class Ring {
   std::mutex mutex_;
   std::condition_variable returned_;
   std::deque<Slot> slots_;
-  /// The slots that no thread holds: those that may have room, and the full ones, oldest first.
+  /// The slots that no thread holds and that may have room.
   std::vector<Slot*> open_;
+  /// The sealed slots that no thread holds, oldest first.
   std::deque<Slot*> full_;
 };
 

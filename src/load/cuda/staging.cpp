@@ -3,8 +3,8 @@
 namespace tenfold::cuda {
 
 Staging::~Staging() {
-  // This does without the event, which may be what failed. If it fails too, the device may yet
-  // touch the buffer, so that is neither used again nor freed.
+  // Wait on the stream, since the event may be what failed. If this wait fails too, the device may
+  // still touch the buffer, so the buffer is neither reused nor freed.
   if (state_ == State::idle ||
       queue_.device.call(&Driver::stream_synchronize, queue_.stream) == Result::success)
     return_pinned(queue_.device, pinned_);

@@ -8,7 +8,7 @@
 
 namespace tenfold::cuda {
 
-/// Runs of device memory that have one length, and start `pitch` bytes apart.
+/// `count` runs of device memory, each of `length` bytes, that start `pitch` bytes apart.
 struct Rows {
   Address first;
   std::size_t length;
@@ -23,18 +23,21 @@ class Staging {
   explicit Staging(const Queue& queue) : queue_(queue), pinned_(take_pinned(queue.device)) {}
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
-  /// Waits for the copies too.
+  /// Waits for any copies under way, and gives the buffer back.
   ~Staging();
 
   std::span<std::byte> bytes() const { return {pinned_.data, pinned_size}; }
 
-  /// These start a copy from or to a part of `bytes`. Rows arrive without gaps.
+  /// Starts a copy to the device. `from` must lie within `bytes()`.
   void upload(std::span<const std::byte> from, Address to);
+  /// Starts a copy from the device to `to`, within `bytes()`. The rows arrive without gaps.
   void download(const Rows& from, std::byte* to);
 
   /// Marks the end of the copies in the stream, so that `wait` need not wait for later ones.
   void seal();
+  /// Seals the copies, and returns whether they have finished, without waiting.
   bool is_done();
+  /// Seals the copies and waits for them. Throws if one failed.
   void wait();
 
  private:

@@ -1,4 +1,7 @@
-// Reading tensors into device memory.
+// Reads tensors into device memory with the same code that reads them into host memory. Each source
+// is wrapped in `ToDevice`, whose reads fill a pinned buffer from a shared `Ring` and start a copy
+// to the device. `io::read_all` then supplies the threads, checksums and progress, and reading
+// overlaps with copying.
 #include <tenfold/cuda.h>
 
 #include <algorithm>
@@ -16,8 +19,8 @@
 namespace tenfold::cuda {
 namespace {
 
-/// A source whose reads go to device memory, and are done once the ring has finished. With it,
-/// `io::read_all` plans, checks and reports a transfer as it does any other load.
+/// A source whose reads write to device memory. The bytes are there only once the ring has
+/// finished.
 class ToDevice final : public io::Adapter {
  public:
   ToDevice(SourcePtr inner, Ring& ring) : Adapter(std::move(inner)), ring_(ring) {}

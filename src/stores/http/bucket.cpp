@@ -1,6 +1,6 @@
-// Saving to S3, which has no way to rename. Every file's parts are sent first, unseen, and then the
-// files appear one by one, the root last. An older set is never replaced, since its files cannot
-// all change at once.
+// Saving to S3, which has no way to rename. The parts of every file are uploaded first, and stay
+// invisible; then the files are published one by one, the root last. A model of several files is
+// never replaced, since its files cannot all change at once.
 #include "stores/http/bucket.h"
 
 #include <deque>
@@ -52,7 +52,8 @@ class Bucket final : public stores::WritableStore {
         others.push_back(file.name);
       }
       job.report();
-      // Not every store takes a condition, so one is set only where looking first told nothing.
+      // Not every S3 server supports conditional writes, so they are used only if the server will
+      // not say whether the root exists.
       const bool is_guarded = (!update.may_replace || uploads.size() > 1) &&
                               !exists(client_, location_of(others.back())).has_value();
       for (Upload& each : uploads) each.publish(is_guarded);
@@ -66,7 +67,7 @@ class Bucket final : public stores::WritableStore {
 
  private:
   SourcePtr do_open(const std::string& name) const override { return reader_->open(name); }
-  /// One request, which needs no right to list the bucket.
+  /// Asks for the object itself, which needs no right to list the bucket.
   bool do_holds(const std::string& name) const override {
     return exists(client_, location_of(name)).value_or(false);
   }

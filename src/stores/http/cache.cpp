@@ -1,3 +1,7 @@
+// Parsing a header takes many short reads, and each request to a server costs a round trip. The
+// cache holds disjoint ranges of files, ordered by file and offset. A miss enters its range before
+// fetching it, outside the lock, so that other threads wait for those bytes instead of fetching
+// them again. The ranges that were fetched first are dropped once `capacity` is exceeded.
 #include "stores/http/cache.h"
 
 #include <algorithm>

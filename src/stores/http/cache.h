@@ -14,42 +14,49 @@
 
 namespace tenfold::http {
 
-/// Turns short reads into fewer, longer ones, and keeps the latest. One serves all of a model's
-/// files, so that its size does not grow with their number.
+/// Turns short reads into fewer, longer requests, and keeps the bytes fetched last. One cache
+/// serves all of a model's files, so memory does not grow with their number. Any thread may call
+/// it.
 class Cache {
  public:
+  /// The most bytes that are kept, over all files.
   static constexpr std::uint64_t capacity = 64 << 20;
 
+  /// What the cache knows of one file. The owner sets `size` and `fetch`, and then calls `add`.
   struct File {
     std::uint64_t id = 0;
     std::uint64_t size = 0;
+    /// Fills `out` from the server. It may be called on many threads at once.
     std::function<void(std::uint64_t offset, std::span<std::byte> out)> fetch{};
-    /// Through the cache, so far.
+    /// How many bytes of the file the cache has fetched so far.
     std::uint64_t fetched = 0;
   };
 
   /// Gives the file its id, and keeps its first bytes.
   void add(File& file, Buffer head);
 
-  /// With `looks_ahead`, a miss fetches more: a little, or in a run of reads an eighth of what the
-  /// file has given so far. That bounds what is fetched in vain.
+  /// Fills `out`, fetching the bytes that are not cached. With `looks_ahead`, a miss fetches at
+  /// least 16 KiB where it can. In a run of consecutive reads that grows to an eighth of
+  /// `file.fetched`, up to 2 MiB, which bounds the bytes fetched in vain.
   void read(File& file, std::uint64_t offset, std::span<std::byte> out, bool looks_ahead);
 
  private:
+  /// A file's id, and the offset where a range starts.
   using Key = std::pair<std::uint64_t, std::uint64_t>;
   struct CachedRange {
     std::uint64_t end = 0;
-    /// The length of the run of extents that it ends.
+    /// The bytes in this range and in the nearly consecutive ranges that led up to it.
     std::uint64_t run = 0;
-    /// Empty while they are being fetched.
+    /// Empty while the range is being fetched.
     Buffer bytes{};
   };
   using CachedRanges = std::map<Key, CachedRange>;
 
-  /// The last that starts at or before `offset`, or the end.
+  /// Returns the file's last range that starts at or before `offset`, or `extents_.end()`.
   CachedRanges::iterator before(const File& file, std::uint64_t offset);
-  /// The bytes from `offset` on: at least one.
+  /// Returns one or more bytes of the file from `offset` on, fetching them on a miss.
   Buffer find_or_fetch(File& file, std::uint64_t offset, std::uint64_t wanted, bool looks_ahead);
+  /// Stores a range's bytes, and drops the oldest ranges while the cache is over its capacity.
   void keep(CachedRanges::iterator extent, Buffer bytes);
 
   std::mutex mutex_;

@@ -1,3 +1,7 @@
+// A request passes through three layers. `exchange` borrows a connection from a bounded pool for
+// one round trip. `attempt` follows redirects, and throws `Transient` for a status that is worth
+// retrying. `send` retries with exponential backoff, and turns a final failure into an error that
+// says what to check. A forked child abandons the connections that it inherited.
 #include "stores/http/client.h"
 
 #include <algorithm>
@@ -40,13 +44,15 @@ std::string describe(const Response& response) {
   return fmt::format("HTTP {}{}{}", response.status, code.empty() ? "" : " ", code);
 }
 
+/// Whether the status reports a temporary failure, so that a retry may succeed.
 bool may_pass(const Response& response) {
   if (response.status >= 500) return response.status != 501 && response.status != 505;
   return response.status == 408 || response.status == 429 ||
          (response.status == 400 && code_of(response) == "RequestTimeout");
 }
 
-/// The hub tells when its quota is renewed, as in `RateLimit: "resolvers";r=0;t=120`.
+/// Returns the wait that the server asks for, in `Retry-After` or in the hub's header for its
+/// quota, as in `RateLimit: "resolvers";r=0;t=120`.
 std::chrono::seconds wait_asked_by(const Response& response) {
   std::string seconds = response.header("retry-after");
   const std::string quota = response.status == 429 ? response.header("ratelimit") : "";

@@ -14,12 +14,13 @@
 
 namespace tenfold::http {
 
-/// HTTP 403, which S3 also says of an absent object to those who may not list the bucket.
+/// HTTP 403. S3 also answers so for a missing object, if the caller may not list the bucket.
 class Forbidden : public Error {
  public:
   explicit Forbidden(std::string message) : Error(ErrorKind::io, std::move(message)) {}
 };
 
+/// Sends requests to one service over a pool of connections. Any thread may call it.
 class Client {
  public:
   explicit Client(Service service) : service_(std::move(service)) {}
@@ -27,20 +28,23 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  /// One attempt, through any redirects. A status that asks for another throws `Transient`.
+  /// Sends the request once, following the redirects of a GET. Throws `Transient` for a failure
+  /// that is worth retrying; a response with any other status is returned.
   Response attempt(Request request);
-  /// Retries, and throws unless the response is a success.
+  /// Sends the request, retrying transient failures. Throws unless the response is a success.
   Response send(const Request& request);
 
-  /// The error for a response that is no success. It repeats none of the server's free text, which
-  /// may quote the credentials.
+  /// Throws the error for a response that is not a success. The message has none of the server's
+  /// free text, which may quote the credentials.
   [[noreturn]] void fail_with(const Response& response) const;
 
   /// How many requests are under way.
   std::size_t busy();
 
  private:
+  /// Makes one round trip on a pooled connection, waiting for one if all are busy.
   Response exchange(const Request& request);
+  /// In a forked child, abandons the idle connections, whose sockets the parent still uses.
   void forget_parents_connections();
 
   Service service_;
@@ -51,9 +55,11 @@ class Client {
   pid_t process_ = ::getpid();
 };
 
-/// Waits longer after each failure, and then gives up.
+/// Paces the retries of one request.
 class Backoff {
  public:
+  /// Sleeps before the next attempt, about twice as long each time, plus any wait that the server
+  /// asked for. Throws instead after too many failures, or if the server asks for too long a wait.
   void wait_after(const Transient& failure);
 
  private:
@@ -62,7 +68,8 @@ class Backoff {
   std::chrono::seconds asked_{0};
 };
 
-/// Calls `attempt` until it ends otherwise than with `Transient`.
+/// Calls `attempt` and returns its result, retrying each time it throws `Transient` until `Backoff`
+/// gives up.
 template <class Attempt>
 auto retrying(const Attempt& attempt) {
   for (Backoff backoff;;) {

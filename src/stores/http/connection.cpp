@@ -1,3 +1,6 @@
+// Makes one HTTP request with libcurl. The handle is kept between requests, so its sockets stay
+// open, but its options are set for each request and reset after it. libcurl's callbacks deliver
+// the body and poll for cancellation. Network failures that a retry may cure become `Transient`.
 #include "stores/http/connection.h"
 
 #include <tenfold/version.h>
@@ -17,7 +20,8 @@
 namespace tenfold::http {
 namespace {
 
-/// What libcurl's callbacks work on. An exception cannot pass through it, so it is kept.
+/// The state that libcurl's callbacks share. An exception must not pass through libcurl, so it is
+/// caught here and rethrown after the transfer.
 class Exchange {
  public:
   Exchange(CURL* handle, const Request& request) : handle_(handle), request_(request) {}
@@ -122,7 +126,7 @@ void Connection::abandon() { std::ignore = handle_.release(); }
 
 Response Connection::send(const Service& service, const Request& request) {
   CURL* const handle = handle_.get();
-  // The options point into this frame.
+  // The options point to local variables, so they are reset when this function ends.
   const std::unique_ptr<void, void (*)(void*)> reset(handle, curl().easy_reset);
   const auto set = [&](CURLoption option, auto value) {
     if (const CURLcode code = curl().easy_setopt(handle, option, value); code != CURLE_OK)

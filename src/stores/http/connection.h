@@ -18,31 +18,34 @@ namespace tenfold::http {
 
 struct Response {
   long status = 0;
-  /// By their names in lowercase.
+  /// Keyed by their names in lowercase.
   std::map<std::string, std::string, std::less<>> headers{};
-  /// Unless a receiver took it.
+  /// Empty if the request's `receiver` took the body.
   std::string body{};
-  /// The URL that answered, and the one that it redirects to.
+  /// The URL that answered.
   std::string url{};
+  /// The URL that the response redirects to; empty if it is no redirect.
   std::string redirect{};
 
   bool is_success() const { return status / 100 == 2; }
-  /// Empty if it is absent.
+  /// Returns the value of a header, named in lowercase, or an empty string if it is absent.
   std::string header(std::string_view name) const;
 };
 
 struct Request {
   std::string method = "GET";
   std::string url{};
+  /// Whole lines, as in "Range: bytes=0-99".
   std::vector<std::string> headers{};
   std::span<const std::byte> body{};
-  /// Takes a successful response's body as it comes. The first call has no bytes.
+  /// If set, it is given a successful response's body piece by piece. The first call has no bytes,
+  /// so that it can check the headers. If it throws, the transfer ends.
   std::function<void(const Response&, std::span<const std::byte>)> receiver{};
   /// Whether the server may rightly be silent for minutes.
   bool is_slow = false;
 };
 
-/// A failure that may pass.
+/// A failure that a retry may cure, such as a dropped connection or HTTP 503.
 class Transient : public Error {
  public:
   explicit Transient(std::string message) : Error(ErrorKind::io, std::move(message)) {}
@@ -57,10 +60,12 @@ class Connection {
  public:
   Connection();
 
-  /// Does not follow redirects. The service's credentials go only to its own origin.
+  /// Sends one request and returns the response, whatever its status; redirects are not followed.
+  /// Throws if the transfer fails. The service's credentials go only to its own origin.
   Response send(const Service& service, const Request& request);
 
-  /// Forgets the sockets without a word on them, for a forked child whose parent still uses them.
+  /// Lets go of the sockets without closing them or sending anything, for a forked child whose
+  /// parent still uses them. The connection must not be used afterwards.
   void abandon();
 
  private:

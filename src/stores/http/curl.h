@@ -5,6 +5,7 @@
 
 namespace tenfold::http {
 
+/// libcurl's functions, named without their `curl_` prefix.
 struct Curl {
   decltype(&curl_easy_init) easy_init;
   decltype(&curl_easy_cleanup) easy_cleanup;
@@ -24,7 +25,7 @@ struct Curl {
   decltype(&curl_free) free;
 };
 
-/// Throws if the system has none that is new enough.
+/// Loads libcurl at the first call. Throws if the system lacks version 7.87 or later.
 const Curl& curl();
 
 }  // namespace tenfold::http

@@ -1,3 +1,8 @@
+// Reads a remote file with range requests. The first request asks for the file's head, and learns
+// its size and version; if the server ignores the range, the file is taken whole, into a scratch
+// file if it is large. Each later response must have the same version and size, so that bytes of
+// two versions are never mixed. Later requests go straight to where the first was redirected, and
+// resolve the redirects again if that URL stops working.
 #include "stores/http/download.h"
 
 #include <cinttypes>
@@ -19,7 +24,8 @@ std::string range_header(std::uint64_t offset, std::uint64_t size) {
   return fmt::format("Range: bytes={}-{}", offset, offset + size - 1);
 }
 
-/// What tells one content of a URL from the next. Caches may mark an ETag as weak on the way.
+/// Returns the ETag, or else the modification time. The "W/" of a weak ETag is dropped, since a
+/// cache on the way may add it.
 std::string version_of(const Response& response) {
   const std::string tag = response.header("etag");
   return tag.empty() ? response.header("last-modified") : tag.substr(tag.starts_with("W/") ? 2 : 0);
@@ -71,7 +77,7 @@ void Download::start(const std::function<void()>& on_whole) {
   };
   const Response response =
       client_.attempt({.url = url_, .headers = {range_header(0, head_size)}, .receiver = receiver});
-  // Only an empty file has no first byte.
+  // 416 means that the file has no first byte, so it is empty.
   if (!response.is_success() && response.status != 416) client_.fail_with(response);
   first_ = spool ? spool->read_back() : make_source(Buffer(std::move(head)));
   size_ = response.status == 206 ? total_of(response, 0) : first_->size();

@@ -16,15 +16,16 @@ namespace tenfold::http {
 
 class Download {
  public:
-  /// Asks for the first bytes, and pins the version that it gets. If the server sends all of the
-  /// file instead, it calls `on_whole` and takes it.
+  /// Fetches the file's first bytes, and records its size and version. If the server ignores
+  /// ranges, it calls `on_whole`, perhaps more than once, and downloads the whole file.
   Download(Client& client, std::string url, const std::function<void()>& on_whole);
 
   std::uint64_t size() const { return size_; }
-  /// What came at first: the head, or the whole file.
+  /// Hands over the bytes that the constructor fetched: the head, or the whole file. Call it once.
   SourcePtr take_first() { return std::move(first_); }
 
-  /// On one connection. After a break it goes on where it stopped. Any thread may call it.
+  /// Fills `out` over one connection, resuming where it stopped if the connection breaks. Throws if
+  /// the file has changed on the server. Any thread may call it.
   void read(std::uint64_t offset, std::span<std::byte> out);
 
  private:
@@ -39,8 +40,9 @@ class Download {
   std::uint64_t size_ = 0;
   std::string version_;
   SourcePtr first_;
-  /// Where the redirects led last time.
+  /// Guards `shortcut_`.
   std::mutex mutex_;
+  /// Where the redirects from `url_` led last time.
   std::string shortcut_;
 };
 

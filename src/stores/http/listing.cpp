@@ -10,9 +10,9 @@
 namespace tenfold::http {
 namespace {
 
-/// Each of these adds a page's paths, and returns the URL of the next page or nothing.
 using Paths = std::vector<std::string>;
 
+/// Adds the keys in one page of an S3 listing to `paths`. Returns the next page's URL, or "".
 std::string read_bucket_page(const Response& response, const Service& service,
                              const std::string& query, Paths& paths) {
   pugi::xml_document document;
@@ -27,6 +27,7 @@ std::string read_bucket_page(const Response& response, const Service& service,
              : fmt::format("{}/?continuation-token={}&{}", service.root, escape(token), query);
 }
 
+/// Adds the files in one page of a hub listing to `paths`. Returns the next page's URL, or "".
 std::string read_hub_page(const Response& response, const Service& service, Paths& paths) {
   try {
     const Value entries = codecs::parse_json(response.body, 16);
@@ -38,7 +39,7 @@ std::string read_hub_page(const Response& response, const Service& service, Path
   } catch (const Error&) {
     fail(ErrorKind::io, "the server's answer is no listing of a repository");
   }
-  // As in `<URL>; rel="next"`. Only its query is taken, so it cannot lead to another host.
+  // The header reads `<URL>; rel="next"`. Only the URL's query is used, so the host cannot change.
   const std::string link = response.header("link");
   const auto query = link.find('?');
   if (query == std::string::npos || link.find("next") == std::string::npos) return "";

@@ -8,7 +8,8 @@
 
 namespace tenfold::http {
 
-/// The files in a folder, and with `recursive` those below it too. The web has no way to ask.
+/// Returns the sorted paths of the files in `folder`, relative to it, and with `recursive` those
+/// below it too. A plain web server cannot be listed, and gives none.
 std::vector<std::string> list_files(Client& client, const Location& folder, bool recursive);
 
 }  // namespace tenfold::http

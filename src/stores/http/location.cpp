@@ -1,3 +1,7 @@
+// Turns a URL into a `Service`, which says how to reach a server, and a path on that server. An
+// http or https URL carries all of that itself. An s3 or hf URL is mapped to an HTTP endpoint, with
+// the region and credentials from the environment variables that AWS's and Hugging Face's own tools
+// read.
 #include "stores/http/location.h"
 
 #include <tenfold/text.h>
@@ -14,7 +18,8 @@ namespace tenfold {
 namespace http {
 namespace {
 
-/// The first of the variables that is set, or `otherwise`. A pasted token often ends in a newline.
+/// Returns the first of the variables that is not empty, or `otherwise`. Trailing spaces and line
+/// breaks are dropped, since a pasted token often ends in a newline.
 std::string setting(std::initializer_list<const char*> names, std::string_view otherwise = "") {
   for (const char* name : names) {
     const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
@@ -136,7 +141,7 @@ Location::Location(const std::string& url) : name(url) {
   } else if (scheme == "s3" || scheme == "hf") {
     service = scheme == "s3" ? bucket_service(next_segment(rest)) : hub_service(rest);
     path = '/' + escape_path(rest);
-    // HTTP would make it the name of another object.
+    // HTTP clients resolve "." and "..", so the request would be for another object.
     if ((path + '/').find("/./") != std::string::npos ||
         (path + '/').find("/../") != std::string::npos)
       fail(ErrorKind::invalid_argument, "an {} URL cannot have . or .. in its path", scheme);

@@ -19,35 +19,40 @@ struct Service {
   std::string origin{};
   /// The URL that paths follow: of a site, a bucket, or a repository's revision.
   std::string root{};
-  /// The web's: it goes with every file, since it may be a token for the folder.
+  /// For the web: the URL's query. It is sent with every file, as it may be a token for the folder.
   std::string query{};
-  /// The hub's: what `root` is for listing.
+  /// For the hub: the URL that takes the place of `root` when a folder is listed.
   std::string tree{};
-  /// S3's.
+  /// For S3: the region that requests are signed for.
   std::string region{};
 
-  /// A user and password, or an AWS key and its secret; and a header with a token. Any may be
-  /// empty.
+  /// "user:password", or an AWS key and its secret in the same form; may be empty.
   std::string login{};
+  /// A whole header line that carries a token; may be empty.
   std::string token_header{};
 
   /// A file of trusted certificates; empty for the system's.
   std::string certificates{};
+  /// How long connecting may take, and how long a transfer may stall.
   long timeout_seconds = 0;
 };
 
 /// A file or a folder on a server.
 struct Location {
-  /// Takes http, https, s3 and hf URLs.
+  /// Parses an http, https, s3 or hf URL, without contacting the server. Throws for any other
+  /// scheme, or if the URL or a setting in the environment is malformed.
   explicit Location(const std::string& url);
 
   bool is_folder() const { return path.ends_with('/'); }
+  /// The http or https URL to request.
   std::string url() const { return service.root + path + service.query; }
 
   /// The folder that holds this file.
   Location parent() const;
+  /// This location with a "/" at its end.
   Location as_folder() const;
-  /// In this folder. Whatever the name holds, it stays a path on the same server.
+  /// The file at `relative` in this folder. The name is percent-encoded, so whatever it holds, it
+  /// stays a path on the same server.
   Location child(std::string_view relative) const;
 
   Service service;

@@ -1,3 +1,8 @@
+// Remote files and folders behind the `ByteSource` and `Store` interfaces, arranged to make few
+// round trips. `Object` sends short reads through a cache that reads ahead, splits long reads among
+// connections, and joins the nearby reads of a batch into one request. `Folder` answers whether a
+// file exists from one listing where the server offers that. Elsewhere it opens the file to find
+// out, and keeps it for the `open` that usually follows.
 #include "stores/http/object.h"
 
 #include <algorithm>
@@ -18,9 +23,11 @@
 namespace tenfold::http {
 namespace {
 
-/// A request costs about as much as a mebibyte, so it should be several.
+/// A request takes about as long as transferring a mebibyte, so each should ask for several.
 constexpr std::uint64_t best_request = 4 << 20;
+/// The smallest share of a read that is given a connection of its own.
 constexpr std::uint64_t least_split = 1 << 20;
+/// Reads of this size or more bypass the cache.
 constexpr std::uint64_t least_uncached = 512 << 10;
 
 /// What the files of one model share.
@@ -138,6 +145,7 @@ class Object final : public ByteSource {
   Location location_;
   mutable Download download_;
   mutable Cache::File cached_;
+  /// The whole file, if the first request brought all of it; otherwise null.
   SourcePtr whole_;
 };
 
@@ -198,7 +206,8 @@ class Folder final : public stores::Store {
     return location_.child(std::filesystem::path(name).lexically_normal().native());
   }
 
-  /// One request in place of one for each name; nothing where the server does not offer it.
+  /// Returns the names in the folder, listing it at the first call, or nullopt if the server will
+  /// not list it.
   const std::optional<std::vector<std::string>>& listing() const {
     const std::scoped_lock lock(mutex_);
     if (location_.service.kind == Service::Kind::web || std::exchange(has_listed_, true))
@@ -223,7 +232,8 @@ class Folder final : public stores::Store {
   mutable std::map<std::string, SourcePtr> opened_;
   mutable bool has_listed_ = false;
   mutable std::optional<std::vector<std::string>> listing_;
-  /// Why a name could not be tried, which tells more than an empty listing does.
+  /// The message of the last HTTP 403 from `do_holds`. `list` throws it rather than return no
+  /// names.
   mutable std::string refusal_;
 };
 

@@ -8,9 +8,10 @@
 
 namespace tenfold::http {
 
-/// Asks the server for the file's first bytes, and so finds out its size.
+/// Opens a remote file, fetching its first bytes to learn its size. Throws `file_not_found` if the
+/// server answers that there is none.
 stores::StoredFile open_file(const Location& location);
-/// Asks the server nothing yet.
+/// Returns a remote folder as a store, without contacting the server yet.
 stores::StorePtr open_folder(const Location& location);
 
 }  // namespace tenfold::http

@@ -1,3 +1,7 @@
+// Writes one S3 object as a multipart upload, in bounded memory. Bytes gather into parts of one
+// size, and each full part is sent on a thread of its own, a few at a time. A part that holds a
+// draft is kept back until the draft is patched, since sent bytes are not kept. The object does not
+// exist until `publish` sends the list of parts.
 #include "stores/http/upload.h"
 
 #include <algorithm>

@@ -15,27 +15,33 @@
 
 namespace tenfold::http {
 
-/// Whether the bucket has this object; nothing if it will not say.
+/// Returns whether the bucket has this object, or nullopt if the server answers HTTP 403.
 std::optional<bool> exists(Client& client, const Location& location);
 
 /// An S3 multipart upload. The object appears on `publish`; without that, the upload is aborted.
 class Upload final : public io::Sink {
  public:
-  /// The file may be up to twice `expected_size`, or 80 GB.
+  /// Starts the upload on the server. `expected_size` sets the size of the parts, which leaves room
+  /// for a file of about twice that size, and always for 80 GB.
   Upload(Client& client, Location location, std::uint64_t expected_size);
+  /// Aborts the upload unless it was published, trying for about five seconds at most.
   ~Upload() override;
 
+  /// Does nothing, since the size of the parts is already fixed.
   void reserve(std::uint64_t /*size*/) override {}
 
   /// Ends writing. The server has every part when this returns.
   void finish();
-  /// With `only_if_absent`, the server refuses to replace an object.
+  /// Makes the object appear; call it after `finish`. With `only_if_absent`, it asks the server not
+  /// to replace an object, and throws `file_exists` if the server refuses for that reason.
   void publish(bool only_if_absent);
 
  private:
+  /// Copies the bytes into their parts, and starts sending the parts that are complete.
   void store(std::uint64_t offset, std::span<const std::byte> bytes) override;
   /// Starts sending a part, once few enough are under way.
   void send_part(std::uint64_t number);
+  /// Waits for the oldest part under way, and records its ETag.
   void await_oldest();
   std::string url_with(const std::string& parameters) const;
 
@@ -44,8 +50,9 @@ class Upload final : public io::Sink {
   std::uint64_t part_size_;
   std::string id_;
   std::uint64_t size_ = 0;
-  /// By their numbers, from 0: the parts that are not yet sent, and the ETags of those that are.
+  /// The bytes of the parts that are not yet sent, by part number from 0.
   std::map<std::uint64_t, std::string> unsent_;
+  /// The ETags of the parts that the server has, by part number from 0.
   std::map<std::uint64_t, std::string> tags_;
   std::atomic<bool> stopping_ = false;
   std::deque<std::pair<std::uint64_t, std::future<std::string>>> under_way_;

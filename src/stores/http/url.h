@@ -7,7 +7,8 @@ namespace tenfold::http {
 
 /// An http or https URL, taken apart. The parts stay percent-encoded.
 struct Url {
-  /// Throws if it is not one. The message does not repeat it, since it may hold a password.
+  /// Throws unless `text` is an http or https URL. The message does not repeat the text, which may
+  /// hold a password.
   explicit Url(const std::string& text);
 
   /// The scheme, host and port: what credentials belong to.
@@ -24,8 +25,9 @@ struct Url {
 
 /// Percent-encodes all but letters, digits and "-._~".
 std::string escape(std::string_view text);
-/// The same, but "/" stays.
+/// Like `escape`, but leaves "/" as it is.
 std::string escape_path(std::string_view path);
+/// Decodes percent-encoding.
 std::string unescape(std::string_view text);
 
 }  // namespace tenfold::http

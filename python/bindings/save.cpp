@@ -10,12 +10,6 @@
 namespace tenfold::python {
 namespace {
 
-/// A number of bytes, or text such as "5GB".
-std::uint64_t size_in(const nb::dict& options, const char* key) {
-  return nb::isinstance<nb::int_>(options[key]) ? field<std::uint64_t>(options, key)
-                                                : parse_size(nb::str(options[key]).c_str());
-}
-
 SaveOptions to_options(const nb::dict& options) {
   return {.format = field<std::string>(options, "format"),
           .dtype = parse_optional_dtype(field<std::optional<std::string>>(options, "dtype")),
@@ -26,10 +20,10 @@ SaveOptions to_options(const nb::dict& options) {
           .external_data = field<std::optional<bool>>(options, "external_data"),
           .base = field<std::filesystem::path>(options, "base"),
           .append = field<bool>(options, "append"),
-          .align = size_in(options, "align"),
+          .align = parse_size(field<std::string>(options, "align")),
           .compress = field<std::string>(options, "compress"),
           .checksum = field<bool>(options, "checksum"),
-          .max_shard_size = size_in(options, "max_shard_size"),
+          .max_shard_size = parse_size(field<std::string>(options, "max_shard_size")),
           .strict = field<bool>(options, "strict"),
           .durable = field<bool>(options, "durable"),
           .force = field<bool>(options, "force"),

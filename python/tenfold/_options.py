@@ -70,19 +70,24 @@ def format_for(target: Any, options: WriteOptions) -> _core.FormatInfo:
 
 def native_edits(options: ConvertOptions) -> dict[str, Any]:
     """The options that only a conversion has."""
-    meta: Any = options.get("meta")
+
     include, exclude = selection(options.get("include"), options.get("exclude"))
     return {
         "include": include,
         "exclude": exclude,
         "rename": as_renames(options.get("rename")),
-        "meta": (
-            [_metadata_edit(key, value) for key, value in meta.items()]
-            if isinstance(meta, Mapping)
-            else as_patterns(meta)
-        ),
+        "meta": _metadata_edits(options.get("meta")),
         "dry_run": bool(options.get("dry_run")),
     }
+
+
+def _metadata_edits(meta: Any) -> list[Any]:
+    if isinstance(meta, Mapping):
+        return [_metadata_edit(str(key), value) for key, value in meta.items()]
+    edits = as_patterns(meta)
+    if not all(isinstance(edit, str) for edit in edits):
+        raise ArgumentError(f"meta is a dict, or 'KEY=VALUE' strings, not {meta!r}")
+    return edits
 
 
 def _metadata_edit(key: str, value: Any) -> tuple[str, str | None, str | None]:
@@ -108,9 +113,9 @@ def native_options(options: WriteOptions, known: type, *, force: bool) -> dict[s
         "dtype": None if dtype is None else dtype_name(dtype),
         "cast": options.get("cast", "round"),
         "quantize": options.get("quantize") or "",
-        "align": options.get("align") or 0,
+        "align": str(options.get("align") or 0),
         "compress": "default" if compress is True else compress or "",
-        "max_shard_size": options.get("max_shard_size") or 0,
+        "max_shard_size": str(options.get("max_shard_size") or 0),
         "external_data": False if options.get("inline_data") else external,
         "base": options.get("base") or "",
         **{flag: bool(options.get(flag)) for flag in _FLAGS},

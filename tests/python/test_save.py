@@ -146,3 +146,15 @@ def test_likely_mistakes_get_a_warning():
     tenfold.save({"a": CUBE, "b": CUBE}, "m.safetensors", max_shard_size=1)
     with pytest.warns(tenfold.TenfoldWarning, match="hold another model"):
         tenfold.save({"a": CUBE}, "m.safetensors")
+
+
+@pytest.mark.parametrize("size", [4096, 4096.0, np.int64(4096), "4096"])
+def test_a_size_is_any_kind_of_number(size):
+    tensors = {name: np.ones(1024, "f4") for name in "abc"}
+    tenfold.save(tensors, "m.safetensors", max_shard_size=size)
+    assert len([name for name in os.listdir() if name.endswith(".safetensors")]) == 3
+
+
+def test_meta_of_the_wrong_kind_is_refused():
+    with pytest.raises(tenfold.ArgumentError, match="meta is a dict"):
+        tenfold.save({"w": np.ones(2)}, None, meta=[("a", "b")])

@@ -12,7 +12,7 @@ from ._archive import Archive, Source, open_whole
 from ._errors import ArgumentTypeError, LossError, warn
 from ._ingest import to_handle
 from ._options import ConvertOptions, format_for, native_edits, native_options
-from ._tree import Flattener, is_array, without_objects
+from ._tree import TREE_KEY, Flattener, is_array, without_objects
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes] | None
 
@@ -49,9 +49,11 @@ def save(
         native.add_all(arrays, to_handle)
     if metadata is not None:
         typed = tensors._native if isinstance(tensors, Archive) else None
-        native.set_metadata(
-            dict(metadata), getattr(metadata, "_typed", typed), format.has_typed_metadata
-        )
+        entries = dict(metadata)
+        # Another archive's metadata has that archive's tree in it.
+        if (own_tree := native.metadata.get(TREE_KEY)) is not None:
+            entries[TREE_KEY] = own_tree
+        native.set_metadata(entries, getattr(metadata, "_typed", typed), format.has_typed_metadata)
     if tree is not None:
         native.set_tree(tree)
     return _write([native], path, options, force=True)

@@ -233,3 +233,11 @@ def test_an_enum_that_is_pickled_by_name_stands_as_its_name():
     torch.save({ByName.LEFT: torch.ones(1), "side": ByName.LEFT}, "m.pt")
     assert "ByName" in cli("convert", "m.pt", "back.pt").stderr
     assert_same_tree(torch.load("back.pt"), {"LEFT": torch.ones(1), "side": "LEFT"})
+
+
+def test_an_archive_keeps_its_tree_under_another_archives_metadata():
+    for epoch in (1, 2):
+        tenfold.save({"model": {"w": np.ones(4)}, "epoch": epoch}, f"{epoch}.safetensors")
+    first, second = tenfold.open("1.safetensors"), tenfold.open("2.safetensors")
+    tenfold.save(second, "o.pt", metadata=first.metadata)
+    assert torch.load("o.pt")["epoch"] == 2

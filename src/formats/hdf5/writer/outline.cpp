@@ -5,6 +5,7 @@
 #include "formats/hdf5/writer/outline.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <unordered_set>
 
@@ -85,10 +86,11 @@ void Outline::add_datasets(AttributeWriter& attributes) {
   for (const auto& [name, tensor] : entries) inputs.push_back({tensor.parts()[0].source, name});
   const std::vector<std::size_t> storages = io::first_of_same_storage(inputs);
 
-  // One storage may be seen in several shapes or types, each of which is a dataset.
-  std::vector<std::vector<std::size_t>> views(entries.size());
+  // One storage may be seen in several shapes or types, each of which is a dataset. Tensors that
+  // share a storage but not its owner are only equal, and are never compared.
+  std::map<std::pair<std::size_t, const void*>, std::vector<std::size_t>> views;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    std::vector<std::size_t>& candidates = views[storages[i]];
+    std::vector<std::size_t>& candidates = views[{storages[i], inputs[i].identity().owner}];
     const auto tied = std::ranges::find_if(candidates, [&](std::size_t dataset) {
       return datasets_[dataset].entry->tensor.is_tied_to(entries[i].tensor);
     });

@@ -81,11 +81,9 @@ std::size_t position_of(std::string_view key, const Attributes& metadata) {
                                   metadata.begin());
 }
 
-/// Records more ties, among the tensors that the archive has.
+/// Records more ties. A shard names tensors of other shards too, and merging them restores those.
 void record(const TiePairs& pairs, Archive& archive) {
-  Ties ties = to_ties(pairs);
-  std::erase_if(ties, [&](const auto& tie) { return !archive.contains(tie.first); });
-  add_ties(recorded_ties(archive), ties);
+  add_ties(recorded_ties(archive), to_ties(pairs));
 }
 
 void adopt(Tree tree, TiePairs& pairs, Archive& archive) {

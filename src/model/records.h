@@ -38,8 +38,8 @@ void encode_tree(Tree tree, const Ties& ties, Attributes& metadata);
 /// Sets the ties' key, for a file without a tree, if any of the archive's tensors are tied.
 void encode_ties(const Archive& archive, Attributes& metadata);
 
-/// For appending to a file: the text of a key that says both `old_text` and `new_text`. In a tree
-/// the new value wins a clash. For any other key, it is just the new text.
+/// For appending to a file, or joining shards: the text of a key that says both `old_text` and
+/// `new_text`. In a tree the new value wins a clash. For any other key, it is just the new text.
 Value join_records(std::string_view key, const Value& old_text, const Value& new_text);
 
 }  // namespace tenfold

@@ -128,7 +128,9 @@ Archive run_passes(Archive archive, const Target& target, const SaveOptions& opt
   decode_records(archive);
   archive.metadata().erase(passes::checksums_key);
   check_layouts(archive);
-  if (format.holds_ties) archive = passes::restore_ties(std::move(archive));
+  // Rounding can make tensors equal that were not, so a stale record has to go before it.
+  if (format.holds_ties || options.dtype || !options.quantize.empty())
+    archive = passes::restore_ties(std::move(archive));
   const Archive before = options.quantize.empty() ? Archive() : archive;
   archive = passes::retype(std::move(archive), options);
   passes::raise_objections(archive, format);

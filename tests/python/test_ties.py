@@ -156,3 +156,30 @@ def test_the_stand_in_records_none_as_the_package_does_not():
     assert tenfold.safetensors.numpy.save({"a": w, "b": w}) == safetensors.numpy.save(
         {"a": w, "b": w}
     )
+
+
+def test_shards_that_were_saved_separately_keep_their_ties():
+    a, c = np.zeros(4), np.ones(4)
+    Path("set").mkdir()
+    tenfold.save({"a": a, "b": a}, "set/1.safetensors")
+    tenfold.save({"c": c, "d": c}, "set/2.safetensors")
+    weight_map = {name: f"{1 + i // 2}.safetensors" for i, name in enumerate("abcd")}
+    Path("set/model.safetensors.index.json").write_text(json.dumps({"weight_map": weight_map}))
+    tenfold.convert("set", "o.zt", strict=True)
+    assert ties_in("o.zt") == [["a", "b"], ["c", "d"]]
+
+
+def test_merging_the_shards_of_a_set_restores_ties_between_them():
+    tenfold.save(model(), "m.safetensors", max_shard_size=256)
+    shards = sorted(Path().glob("m-*.safetensors"))
+    assert len(shards) > 2
+    tenfold.convert(shards, "o.zt")
+    assert ties_in("o.zt") == TIED
+
+
+@pytest.mark.parametrize("target", ["o.safetensors", "o.zt", "o.pt"])
+def test_rounding_does_not_make_a_stale_record_true(target):
+    arrays = {"a": np.ones(4, "f4"), "b": np.full(4, 1.000001, "f4")}
+    safetensors.numpy.save_file(arrays, "m.safetensors", {"tenfold.ties/1": '{"b":"a"}'})
+    tenfold.convert("m.safetensors", target, dtype="float16")
+    assert ties_in(target) == []

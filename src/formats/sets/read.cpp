@@ -6,6 +6,7 @@
 #include "formats/index_json.h"
 #include "formats/sets/sets.h"
 #include "model/payload.h"
+#include "model/records.h"
 
 namespace tenfold::formats::sets {
 
@@ -50,6 +51,8 @@ Archive read(const InputFile& file) {
       const Value* earlier = archive.metadata().find(key);
       if (earlier == nullptr) {
         archive.metadata().set(key, value);
+      } else if (*earlier != value && key == ties_key) {
+        archive.metadata().set(key, join_records(key, *earlier, value));
       } else if (*earlier != value) {
         file.warn(fmt::format("{} has another value for the metadata key {}; the first is kept",
                               shard_name, quote(key)));

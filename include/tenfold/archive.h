@@ -32,6 +32,9 @@ class TENFOLD_API Archive {
   /// The id of the format it was read from; empty for one built in memory.
   const std::string& format() const { return format_; }
 
+  /// Text that differs if the same path is opened again after its files have changed.
+  const std::string& version() const { return version_; }
+
   Attributes& metadata() { return metadata_; }
   const Attributes& metadata() const { return metadata_; }
 
@@ -66,6 +69,9 @@ class TENFOLD_API Archive {
   friend void set_format(Archive& archive, std::string format) {
     archive.format_ = std::move(format);
   }
+  friend void add_version(Archive& archive, const std::string& of_file) {
+    archive.version_ += of_file + ' ';
+  }
   /// Names with the same number are tied.
   using Ties = std::map<std::string, std::size_t, std::less<>>;
   friend Ties& recorded_ties(Archive& archive) { return archive.ties_; }
@@ -80,6 +86,7 @@ class TENFOLD_API Archive {
   void rebuild_slots(std::size_t room);
 
   std::string format_;
+  std::string version_;
   Attributes metadata_;
   Attributes aliases_;
   std::shared_ptr<const Payload> payload_;

@@ -63,6 +63,8 @@ class TENFOLD_API ByteSource {
 
   /// The file that the bytes come from, for messages; may be empty.
   virtual std::string name() const { return {}; }
+  /// For a whole file: text that differs if it is opened again after a change. May be empty.
+  virtual std::string version() const { return {}; }
 
   /// The sources that this one reads from; none if it stores its bytes itself.
   virtual std::span<const std::shared_ptr<const ByteSource>> inputs() const { return {}; }

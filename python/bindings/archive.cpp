@@ -170,6 +170,7 @@ void bind_archive(nb::module_& module) {
                         options);
                   })
       .def_prop_ro("format", &Archive::format)
+      .def_prop_ro("version", [](const Archive& self) { return to_name(self.version()); })
       .def_prop_ro("metadata",
                    [](const Archive& self) { return to_dict(metadata_with_tree(self)); })
       .def("set_metadata", set_metadata, nb::arg(), nb::arg().none(), nb::arg())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Self, TypeAlias
 
 from . import _core
-from ._errors import ArgumentError, ArgumentTypeError, MissingTensorError
+from ._errors import ArgumentError, ArgumentTypeError, MissingTensorError, error_of
 from ._ingest import to_handle
 from ._tensor import Tensor
 
@@ -33,6 +33,7 @@ class Archive(Mapping[str, Tensor]):
     """The tensors of a file by name, in the file's order. `tenfold.open` makes one.
 
     One that was opened from a path pickles as that path, so it can go to worker processes.
+    Unpickling it is an error if its files have changed meanwhile.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Archive(Mapping[str, Tensor]):
     ) -> None:
         self._open: _core.Archive | None = native
         self._format = native.format
+        self._version = native.version
         self._path = path
         self._guards = guards
         self._selections: tuple[tuple[list[str], list[str]], ...] = selections
@@ -105,10 +107,16 @@ class Archive(Mapping[str, Tensor]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __copy__(self) -> Archive:
+        return open_whole(self)
+
+    def __deepcopy__(self, memo: Any) -> Archive:
+        return open_whole(self)
+
     def __reduce__(self) -> tuple[Callable[..., Archive], tuple[Any, ...]]:
         if self._path is None:
             raise TypeError("only an archive that was opened from a path can be pickled")
-        return _reopen, (self._path, self._selections, self._guards)
+        return _reopen, (self._path, self._selections, self._guards, self._version)
 
     def __repr__(self) -> str:
         where = "" if self._path is None else f" {self._name!r}"
@@ -183,8 +191,12 @@ def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
     return Archive(native, archive._path, (*archive._selections, patterns), archive._guards)
 
 
-def _reopen(path: str, selections: Any, guards: Any) -> Archive:
+def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
     native = open_whole(path, quiet=True, guards=guards)._native
+    if native.version != version:
+        name = _core.display_name(path)
+        message = f"{name}: it has changed since this archive was opened; open it again"
+        raise error_of("io", message, file=name)
     for patterns in selections:
         native = native.reopen(*patterns)
     return Archive(native, path, selections, guards)

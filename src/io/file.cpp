@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "core/checked.h"
@@ -26,19 +29,71 @@ struct stat status_of(int fd, const std::filesystem::path& path) {
   return status;
 }
 
+/// Times past the year 2200 count as that, so that they fit.
+std::chrono::nanoseconds since_epoch(const timespec& time) {
+  constexpr std::int64_t furthest = 7'250'000'000;
+  return std::chrono::seconds(std::clamp<std::int64_t>(time.tv_sec, 0, furthest)) +
+         std::chrono::nanoseconds(time.tv_nsec);
+}
+
 bool is_same(const struct stat& a, const struct stat& b) {
-  return a.st_dev == b.st_dev && a.st_ino == b.st_ino && a.st_mtim.tv_sec == b.st_mtim.tv_sec &&
-         a.st_mtim.tv_nsec == b.st_mtim.tv_nsec;
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino && a.st_size == b.st_size &&
+         since_epoch(a.st_mtim) == since_epoch(b.st_mtim);
+}
+
+/// Files are stamped by a clock that ticks every few milliseconds, so a second write within the
+/// tick of the first would leave no trace. Waits for that tick to end, and returns whether it had
+/// to.
+bool wait_for_next_tick(const struct stat& status) {
+  using namespace std::chrono_literals;
+  for (bool has_waited = false;; has_waited = true) {
+    timespec now{};
+    ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    const auto ahead = since_epoch(status.st_mtim) - since_epoch(now);
+    // A time that is further ahead comes from another machine's clock.
+    if (ahead < 0ms || ahead > 20ms) return has_waited;
+    std::this_thread::sleep_for(500us);
+  }
 }
 
 thread_local bool reads_directly = false;
+thread_local File::CheckLater* later_check = nullptr;
 
 }  // namespace
 
 File::DirectReads::DirectReads(bool wanted) { reads_directly = wanted; }
 File::DirectReads::~DirectReads() { reads_directly = false; }
 
+File::CheckLater::CheckLater() : outer_(std::exchange(later_check, this)) {}
+File::CheckLater::~CheckLater() { later_check = outer_; }
+
+void File::CheckLater::finish() {
+  if (const auto file = std::exchange(unchecked_, nullptr)) file->check_not_rewritten();
+}
+
+void File::check_not_rewritten() const {
+  Descriptor spare;
+  const struct stat now = status_of(descriptor(spare), name_);
+  if (is_same(now, status_)) return;
+  throw make_error(ErrorKind::io, "the file {} after it was opened; open it again",
+                   now.st_size < status_.st_size ? "shrank" : "was rewritten")
+      .in_file(name());
+}
+
+void File::check_after_read() const {
+  if (later_check != nullptr && later_check->unchecked_.get() == this) return;
+  auto self = later_check != nullptr ? weak_from_this().lock() : nullptr;
+  if (!self) return check_not_rewritten();
+  later_check->finish();
+  later_check->unchecked_ = std::move(self);
+}
+
+std::string File::version() const {
+  return fmt::format("{}@{}", size(), since_epoch(status_.st_mtim).count());
+}
+
 File::File(const std::filesystem::path& path) : File(open_to_read(path), path) {
+  if (wait_for_next_tick(status_)) status_ = status_of(held_.get(), name_);
   if (!may_hold(held_)) held_ = Descriptor();
 }
 
@@ -109,7 +164,7 @@ bool File::read_directly(int fd, std::uint64_t offset, std::span<std::byte> out)
 void File::do_read(std::uint64_t offset, std::span<std::byte> out) const {
   Descriptor spare;
   const int fd = descriptor(spare);
-  if (reads_directly && out.size() >= 256 << 10 && read_directly(fd, offset, out)) return;
+  if (reads_directly && out.size() >= 256 << 10 && read_directly(fd, offset, out)) out = {};
   while (!out.empty()) {
     const auto count = ::pread(fd, out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
@@ -118,6 +173,7 @@ void File::do_read(std::uint64_t offset, std::span<std::byte> out) const {
     offset += static_cast<std::uint64_t>(count);
     out = out.subspan(static_cast<std::size_t>(count));
   }
+  check_after_read();
 }
 
 std::optional<Block> File::map(std::uint64_t offset, std::uint64_t size, int protection,
@@ -125,9 +181,7 @@ std::optional<Block> File::map(std::uint64_t offset, std::uint64_t size, int pro
   Descriptor spare;
   const int fd = descriptor(spare);
   // Touching a page past the end would be a crash, so this is the last chance for an error.
-  if (static_cast<std::uint64_t>(status_of(fd, name_).st_size) < offset + size) {
-    throw Error(ErrorKind::io, "the file shrank after it was opened").in_file(name());
-  }
+  check_not_rewritten();
   const std::uint64_t lead = offset % page_size();
   void* address =
       ::mmap(nullptr, lead + size, protection, flags, fd, static_cast<off_t>(offset - lead));
@@ -140,6 +194,7 @@ std::optional<Block> File::map(std::uint64_t offset, std::uint64_t size, int pro
 
 std::optional<Buffer> File::view() const {
   if (size() == 0) return Buffer();
+  check_after_read();
   const std::scoped_lock lock(mutex_);
   if (!mapping_) mapping_ = map(0, size(), PROT_READ, MAP_SHARED);
   return mapping_ ? std::optional(mapping_->buffer()) : std::nullopt;

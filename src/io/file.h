@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -18,9 +19,12 @@ namespace tenfold::io {
 /// A regular file. Reads are system calls, so they neither grow the resident set nor crash if the
 /// file shrinks; only `view` and `map_private` map it.
 ///
+/// If another program rewrites it in place, its header no longer describes it. So reads and new
+/// views fail once its size or modification time has changed.
+///
 /// It holds its descriptor, and so outlives being renamed or replaced, unless descriptors are
 /// scarce. Then it opens the path again for each use, and fails if another file is there.
-class File final : public ByteSource {
+class File final : public ByteSource, public std::enable_shared_from_this<File> {
  public:
   explicit File(const std::filesystem::path& path);
   /// Takes over an open file. `name` is for messages.
@@ -33,6 +37,7 @@ class File final : public ByteSource {
   std::uint64_t size() const override { return static_cast<std::uint64_t>(status_.st_size); }
   std::optional<Buffer> view() const override;
   std::string name() const override { return name_.native(); }
+  std::string version() const override;
   /// Returns a function that says whether the path still leads to this file, unmodified. That
   /// function does not keep the file open.
   std::function<bool()> is_unchanged() const;
@@ -54,6 +59,25 @@ class File final : public ByteSource {
     ~DirectReads();
   };
 
+  /// Checking for a rewrite costs as much as a small read. While one of these lives, this thread
+  /// checks a file once after a run of reads. Nothing that was read may be trusted until `finish`
+  /// returns.
+  class CheckLater {
+   public:
+    CheckLater();
+    CheckLater(const CheckLater&) = delete;
+    CheckLater& operator=(const CheckLater&) = delete;
+    ~CheckLater();
+
+    /// Throws if the file that was read last has been rewritten.
+    void finish();
+
+   private:
+    friend class File;
+    CheckLater* outer_;
+    std::shared_ptr<const File> unchecked_;
+  };
+
   /// Starts reading the range into the page cache.
   void prefetch(std::uint64_t offset, std::uint64_t size) const;
   /// Drops the pages that lie wholly in the range. Private mappings are left alone.
@@ -63,6 +87,9 @@ class File final : public ByteSource {
   void do_read(std::uint64_t offset, std::span<std::byte> out) const override;
   /// Returns false if the range still has to be read the usual way.
   bool read_directly(int fd, std::uint64_t offset, std::span<std::byte> out) const;
+  /// Throws if the file has been rewritten. `check_after_read` may leave that to a `CheckLater`.
+  void check_not_rewritten() const;
+  void check_after_read() const;
   /// The held descriptor, or one newly opened into `spare`.
   int descriptor(Descriptor& spare) const;
   std::optional<Block> map(std::uint64_t offset, std::uint64_t size, int protection,

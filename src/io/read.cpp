@@ -161,6 +161,7 @@ void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte
   if (is_cold) job.expect_waiting();
   job.for_each(tasks.size(), [&](std::size_t task) {
     const File::DirectReads direct(is_cold);
+    File::CheckLater rewrites;
     std::uint64_t unreported = 0;
     for (const auto [index, begin, end] : tasks[task]) {
       // The output is there already, so a read can be as long as the source likes.
@@ -178,6 +179,7 @@ void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte
       }
       if (unread[index].fetch_sub(end - begin) == end - begin) inputs[index].check();
     }
+    rewrites.finish();
     job.advance(unreported);
   });
   job.report();

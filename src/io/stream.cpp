@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "io/file.h"
 #include "io/memory.h"
 
 namespace tenfold::io {
@@ -147,18 +148,18 @@ class Pipeline {
     return batch;
   }
 
+  /// After a failure, only the chunks before it are left in the batch.
   void fill(Batch& batch) {
-    std::uint64_t used = 0;
-    for (std::size_t i = 0; i < batch.chunks.size(); ++i) {
-      try {
-        fill_chunk(batch.chunks[i], batch, used);
-      } catch (const Error&) {
-        batch.failure = std::current_exception();
-        batch.chunks.erase(batch.chunks.begin() + static_cast<std::ptrdiff_t>(i),
-                           batch.chunks.end());
-        return;
-      }
-      used += batch.chunks[i].size;
+    File::CheckLater rewrites;
+    std::size_t filled = 0;
+    try {
+      for (std::uint64_t used = 0; filled < batch.chunks.size();
+           used += batch.chunks[filled++].size)
+        fill_chunk(batch.chunks[filled], batch, used);
+      rewrites.finish();
+    } catch (const Error&) {
+      batch.failure = std::current_exception();
+      batch.chunks.resize(filled < batch.chunks.size() ? filled : 0);
     }
   }
 

@@ -1,6 +1,7 @@
 #include <tenfold/open.h>
 
 #include "core/fail.h"
+#include "io/file.h"
 #include "io/job.h"
 #include "open/opener.h"
 
@@ -11,7 +12,11 @@ Archive open(const std::filesystem::path& path, const OpenOptions& options) {
   Execution execution = options.execution;
   execution.progress = nullptr;
   Archive archive;
-  io::Job(execution, 0).run(1, [&] { archive = opening::Opener().open(path, options); });
+  io::Job(execution, 0).run(1, [&] {
+    io::File::CheckLater rewrites;
+    archive = opening::Opener().open(path, options);
+    rewrites.finish();
+  });
   return archive;
 }
 

@@ -80,6 +80,7 @@ Archive Opener::read_file(const stores::StoredFile& stored, const OpenOptions& o
       if (!may_try(format, options.limits) || (is_member && format.id.empty())) continue;
       if (format.detect != nullptr && format.detect(file)) {
         Archive archive = format.read(file);
+        add_version(archive, stored.source->version());
         if (format.id.empty()) return archive;
         set_format(archive, std::string(format.id));
         return passes::attach_checksums(std::move(archive), file);

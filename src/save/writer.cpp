@@ -11,7 +11,6 @@
 #include "core/fail.h"
 #include "core/shape.h"
 #include "core/text.h"
-#include "io/file.h"
 #include "io/source.h"
 #include "io/stream.h"
 #include "model/layout.h"
@@ -139,21 +138,19 @@ class Writer::State {
     std::vector<Part> parts(tensor.parts().begin(), tensor.parts().end());
     for (Part& part : parts) {
       if (part.dtype != DType::string) {
-        part.source = keep(part.source, name);
+        part.source = spool(part.source, name);
         continue;
       }
       const auto strings = JoinedStrings::from(strings_of(tensor));
       part.source = std::make_shared<JoinedStrings>(
-          keep(strings->inner(), name), keep(strings->offsets(), name), strings->binary());
+          spool(strings->inner(), name), spool(strings->offsets(), name), strings->binary());
     }
     return {tensor.shape(), tensor.layout(), std::move(parts), tensor.attributes()};
   }
 
-  /// A source that will hold the same bytes at commit, whatever the caller does meanwhile.
-  SourcePtr keep(const SourcePtr& source, std::string_view name) {
-    return io::File::holding(*source) != nullptr ? source : spool(source, name);
-  }
-
+  /// Copies the bytes to the spool, and returns them as a source. A file could be rewritten before
+  /// the
+  /// commit, so its bytes are copied too.
   SourcePtr spool(const SourcePtr& source, std::optional<std::string_view> name) {
     const std::uint64_t offset = spool_->sink().position();
     const Execution execution{.threads = options_.execution.threads,

@@ -192,7 +192,9 @@ Archive read_folder(const ReadContext& context) {
   return in_file(index.source->name(), [&] {
     const InputFile file(index, context.options(), context.member_reader());
     if (!detect(file)) reject("this is not the index of a distributed checkpoint");
-    return read(file);
+    Archive archive = read(file);
+    add_version(archive, index.source->version());
+    return archive;
   });
 }
 

@@ -41,6 +41,7 @@ Archive read(const InputFile& file) {
   archive.metadata() = std::move(index.metadata);
   for (const auto& [shard_name, shard] : shards) {
     payload.absorb(shard);
+    add_version(archive, shard.version());
     if (!recorded_tree(archive)) recorded_tree(archive) = recorded_tree(shard);
     if (payload.description.empty() && shard.payload())
       payload.description = shard.payload()->description;

@@ -75,6 +75,7 @@ class Object final : public ByteSource {
 
   std::uint64_t size() const override { return download_.size(); }
   std::string name() const override { return location_.name; }
+  std::string version() const override { return fmt::format("{}@{}", size(), download_.version()); }
   std::optional<Buffer> view() const override { return whole_ ? whole_->view() : std::nullopt; }
   Access access() const override { return {.granularity = whole_ ? 1 : best_request}; }
   void expect(std::span<const ByteRange> wanted) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/text.h"
 #include "io/file.h"
 #include "stores/local/names.h"
 #include "stores/local/publication.h"
@@ -22,7 +23,11 @@ class LocalFolder final : public WritableStore {
         root_stands_(std::move(root_stands)) {}
 
   static StorePtr beside(const io::File& root) {
-    return std::make_shared<LocalFolder>(root.absolute_path().parent_path(), root.is_unchanged());
+    const fs::path& path = root.absolute_path();
+    const auto folder = std::make_shared<LocalFolder>(path.parent_path(), root.is_unchanged());
+    if (std::error_code gone; fs::is_symlink(path, gone))
+      folder->behind_link_ = fs::canonical(path, gone).parent_path();
+    return folder;
   }
 
   std::vector<std::string> list(bool recursive) const override {
@@ -70,7 +75,8 @@ class LocalFolder final : public WritableStore {
   SourcePtr do_open(const std::string& name) const override {
     // Messages keep the path as it was given, unless the working folder has changed since.
     const bool has_moved = !path_.empty() && fs::absolute(path_) != absolute_;
-    auto file = std::make_shared<io::File>((has_moved ? absolute_ : path_) / name);
+    auto file = std::make_shared<io::File>(
+        is_behind_link(name) ? behind_link_ / name : (has_moved ? absolute_ : path_) / name);
     if (root_stands_ && !root_stands_()) {
       throw Error(
           ErrorKind::io,
@@ -84,6 +90,19 @@ class LocalFolder final : public WritableStore {
 
   StorePtr folder_of(const std::string& /*name*/, const ByteSource& file) const override {
     return beside(*io::File::holding(file));
+  }
+
+  /// If the root is a link into another folder, the files that it names may be in either. In the
+  /// Hub's cache they are links beside the link. Otherwise they are usually beside the real file.
+  bool is_behind_link(const std::string& name) const {
+    if (behind_link_.empty() || !name_exists(behind_link_ / name)) return false;
+    if (std::error_code unequal; name_exists(absolute_ / name) &&
+                                 !fs::equivalent(absolute_ / name, behind_link_ / name, unequal)) {
+      fail(ErrorKind::io,
+           "it is a link into {}, and both folders have a different {}; open it by its real path",
+           behind_link_.native(), quote(name));
+    }
+    return !name_exists(absolute_ / name);
   }
 
   /// Only a set gets a new folder. For one file, a missing folder is more likely a mistake.
@@ -100,6 +119,8 @@ class LocalFolder final : public WritableStore {
   fs::path path_;
   fs::path absolute_;
   std::function<bool()> root_stands_;
+  /// Where the root really is, if it was opened through a link.
+  fs::path behind_link_;
 };
 
 }  // namespace

@@ -69,7 +69,7 @@ def mapped(kind: str, goal: float, cold: bool, name: str) -> Row:
         "torch": partial(torch.load, files[1], mmap=True),
         "gguf": lambda: {t.name: t.data for t in gguf.GGUFReader(files[2]).tensors},
     }
-    ours = touched(partial(tenfold.load, files[0], "torch"))
+    ours = touched(partial(tenfold.load, files[0], "torch", copy=False))
     sides = {peer: (touched(load), goal) for peer, load in peers.items()}
     return Row(name, ours, sides, limit("touch", files[0]), cold=files if cold else [])
 
@@ -218,12 +218,11 @@ def listing(kind: str, extension: str, goal: float, name: str) -> Row:
 
 def loading_small(extension: str, goal: float, name: str) -> Row:
     path, (peer, load) = written("S", extension), LOAD[extension]
-    # Of these libraries only gguf maps by default.
+    # Of these libraries only gguf maps by default, so there Tenfold maps too.
     if extension == ".gguf":
         load = lambda path: {t.name: t.data for t in gguf.GGUFReader(path).tensors}  # noqa: E731
-    return Row(
-        name, partial(tenfold.load, path), {peer: (partial(load, path), goal)}, limit("read", path)
-    )
+    ours = partial(tenfold.load, path, copy=extension != ".gguf")
+    return Row(name, ours, {peer: (partial(load, path), goal)}, limit("read", path))
 
 
 def opening_vocabulary(from_python: bool, name: str) -> Row:

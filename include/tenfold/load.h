@@ -36,14 +36,14 @@ enum class Memory : std::uint8_t {
   /// The stored bytes, read-only, where they can serve as they are; otherwise a copy.
   shared,
   /// Writable: a copy-on-write mapping where the file allows, otherwise a copy. An edit reaches
-  /// neither the file nor another load.
+  /// neither the file nor another load. A program that rewrites the file in place changes it.
   private_,
-  /// A writable, row-major copy that does not depend on the file.
+  /// A writable, row-major copy that does not depend on the file. Stored checksums are checked.
   owned,
 };
 
 struct LoadOptions {
-  Memory memory = Memory::private_;
+  Memory memory = Memory::owned;
   /// Casts real floating tensors, and no others.
   std::optional<DType> dtype{};
   Casting cast = Casting::round;

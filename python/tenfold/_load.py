@@ -78,7 +78,7 @@ def load(
     framework: str = "numpy",
     dtype: Any = None,
     device: Any = None,
-    copy: bool = False,
+    copy: bool = True,
     tree: bool = False,
     include: Patterns = None,
     *,
@@ -88,10 +88,9 @@ def load(
 ) -> Any:
     """Loads tensors as a dict of arrays.
 
-    The arrays are writable, over a copy-on-write mapping of the file: an edit reaches neither the
-    file nor another load. Data that is misaligned, compressed or cast is copied, in parallel.
-    Tied tensors share their memory. A sparse tensor loads as a SciPy or torch sparse one, and a
-    nested tensor as a list.
+    The arrays are writable and row-major, in memory of their own. They are read in parallel, and
+    stored checksums are checked. Tied tensors share their memory. A sparse tensor loads as a SciPy
+    or torch sparse one, and a nested tensor as a list.
 
     Args:
         src: As for `tenfold.open`.
@@ -99,7 +98,9 @@ def load(
         dtype: Casts real floating tensors, and no others.
         device: Where torch or JAX puts them. torch's tensors go to a CUDA device through a few
             pinned buffers, on the current stream, and are there when this returns.
-        copy: Gives row-major memory that does not depend on the file, checking stored checksums.
+        copy: False maps the file where it can, copy-on-write, and checks no checksum. An edit
+            reaches neither the file nor another load, but a program that rewrites the file changes
+            the arrays.
         tree: Gives a checkpoint back with its dicts, lists and scalars, not flat.
         include: Shell patterns of the names to load.
         exclude: Shell patterns of names to leave out.

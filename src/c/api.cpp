@@ -297,6 +297,8 @@ tenfold_status tenfold_tensor_read(const tenfold_tensor* tensor, const char* dty
 
 tenfold_status tenfold_tensor_to_dlpack(const tenfold_tensor* tensor, DLManagedTensor** managed) {
   return make_handle(managed, [&] {
-    return on_tensor(tensor, [](const auto& held) { return to_dlpack(load(held)); });
+    return on_tensor(tensor, [](const auto& held) {
+      return to_dlpack(load(held, {.memory = tenfold::Memory::private_}));
+    });
   });
 }

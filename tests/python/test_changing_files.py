@@ -8,7 +8,8 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import assert_same, ramp
+import torch
+from helpers import assert_same, flip_bit, ramp
 
 import tenfold
 
@@ -91,3 +92,19 @@ def test_a_link_to_an_index_never_opens_another_models_shards():
         tenfold.open("old/latest.index.json")
     shutil.copytree(os.path.abspath("new"), "links", copy_function=os.symlink)
     assert_same(tenfold.load("links"), new)
+
+
+def test_loaded_weights_outlive_their_file():
+    torch.save({"w": torch.ones(100_000)}, "last.pt")
+    best = tenfold.load("last.pt", "torch")
+    torch.save({"w": torch.zeros(100_000)}, "last.pt")
+    torch.save(best, "last.pt")
+    assert torch.load("last.pt")["w"].sum() == 100_000
+
+
+def test_a_load_checks_checksums_unless_it_maps():
+    tenfold.save({"w": ramp(4)}, "m.zt")
+    flip_bit("m.zt", tenfold.open("m.zt")["w"].location.offset)
+    with pytest.raises(tenfold.InvalidFileError, match="damaged"):
+        tenfold.load("m.zt")
+    assert tenfold.load("m.zt", copy=False)["w"][1] == 2

@@ -30,7 +30,7 @@ def ties_in(path):
     tenfold.convert(path, "seen.pt", force=True, quiet=True, meta={"tenfold.tree/1": None})
     found = groups(torch.load("seen.pt"))
     assert groups(tenfold.load(path, "torch")) == found
-    assert groups(tenfold.load(path, "torch", copy=True)) == found
+    assert groups(tenfold.load(path, "torch", copy=False)) == found
     return found
 
 
@@ -117,7 +117,7 @@ def test_a_zt_without_a_record_has_no_ties_but_still_maps():
     archive = tenfold.open("m.zt")
     assert archive["a"].location == archive["b"].location is not None
     assert not archive["a"].is_tied_to(archive["b"])
-    arrays = tenfold.load("m.zt")
+    arrays = tenfold.load("m.zt", copy=False)
     arrays["a"][0] = -1
     assert arrays["b"][0] == 1
 

@@ -50,6 +50,8 @@ struct SaveOptions {
   /// Whether an existing target may be replaced.
   bool force = true;
   Execution execution{};
+  /// Whether it may be replaced even if it is read-only.
+  bool replace_read_only = false;
 };
 
 /// What saving writes.

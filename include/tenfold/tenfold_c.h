@@ -53,10 +53,11 @@ typedef struct tenfold_save_options {
   uint64_t max_shard_size;
   tenfold_casting cast;
   uint32_t threads;
-  uint32_t strict;        /* Fail instead of leaving out metadata. */
-  uint32_t durable;       /* Sync before returning. */
-  uint32_t keep_existing; /* Fail instead of replacing a file. */
-  uint32_t reserved;      /* Must be zero. */
+  uint32_t strict;            /* Fail instead of leaving out metadata. */
+  uint32_t durable;           /* Sync before returning. */
+  uint32_t keep_existing;     /* Fail instead of replacing a file. */
+  uint32_t reserved;          /* Must be zero. */
+  uint64_t replace_read_only; /* Replace a file even if it is read-only. */
 } tenfold_save_options;
 
 TENFOLD_API const char* tenfold_version(void);

@@ -24,6 +24,7 @@ void raise_in_python(const Error& error) {
 }
 
 std::string as_keyword(const Remedy& remedy) {
+  if (remedy.option == "replace_read_only") return "force=True";
   if (remedy.value.empty()) return remedy.option + "=...";
   return remedy.option + (remedy.value == "true" ? "=True" : "=\"" + remedy.value + '"');
 }

@@ -28,7 +28,8 @@ SaveOptions to_options(const nb::dict& options) {
           .durable = field<bool>(options, "durable"),
           .force = field<bool>(options, "force"),
           .execution =
-              python_execution(field<unsigned>(options, "threads"), field<bool>(options, "quiet"))};
+              python_execution(field<unsigned>(options, "threads"), field<bool>(options, "quiet")),
+          .replace_read_only = field<bool>(options, "replace_read_only")};
 }
 
 /// A rename or a metadata edit is a tuple of its fields, or text as the command line takes it.

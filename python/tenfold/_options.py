@@ -121,5 +121,6 @@ def native_options(options: WriteOptions, known: type, *, force: bool) -> dict[s
         **{flag: bool(options.get(flag)) for flag in _FLAGS},
         "durable": bool(options.get("durable") or options.get("sync")),
         "force": bool(options.get("force", force)),
+        "replace_read_only": bool(options.get("force")),
         "threads": options.get("threads") or 0,
     }

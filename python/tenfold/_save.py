@@ -26,6 +26,7 @@ def save(
     """Writes tensors to a file, which appears whole or not at all.
 
     An existing file is replaced, unless `force=False`; arrays that are mapped from it stay valid.
+    One that is read-only is replaced only with `force=True`.
 
     Args:
         tensors: A mapping from names to Tensors or to arrays of NumPy, torch or JAX; or one array.

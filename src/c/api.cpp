@@ -127,7 +127,8 @@ tenfold::SaveOptions to_options(const tenfold_save_options* given) {
           .strict = known.strict != 0,
           .durable = known.durable != 0,
           .force = known.keep_existing == 0,
-          .execution = {.threads = known.threads}};
+          .execution = {.threads = known.threads},
+          .replace_read_only = known.replace_read_only != 0};
 }
 
 const tenfold::Archive::Entry* entry_at(const tenfold_archive* archive, std::size_t index) {

@@ -18,6 +18,7 @@ std::atomic<int> deferred_signal = 0;
 
 /// As in "--cast saturate".
 std::string as_flag(const Remedy& remedy) {
+  if (remedy.option == "replace_read_only") return "--force";
   std::string flag = "--" + remedy.option;
   std::ranges::replace(flag, '_', '-');
   return remedy.value.empty() || remedy.value == "true" ? flag : flag + ' ' + remedy.value;

@@ -40,6 +40,7 @@ Exit convert(const Arguments& arguments, Console& console) {
                          .limits = arguments.open.limits,
                          .force = arguments.force,
                          .dry_run = arguments.dry_run};
+  options.save.replace_read_only = arguments.force;
   std::ranges::transform(arguments.rename, std::back_inserter(options.rename), parse_rename);
   std::ranges::transform(arguments.meta, std::back_inserter(options.meta), parse_metadata_edit);
   if (!arguments.dry_run) defer_interrupts();

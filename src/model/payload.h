@@ -3,6 +3,7 @@
 #include <tenfold/archive.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,8 +42,13 @@ class Payload {
   std::vector<std::string> groups;
   /// The file that it came from.
   SourcePtr source;
-  /// Each opens one of the files beside that one which hold its data.
-  std::vector<std::function<SourcePtr()>> siblings;
+  /// A file beside that one which holds some of its data.
+  struct Sibling {
+    std::function<SourcePtr()> open;
+    /// Known if the model records the file's size and digest, and so needs exactly these bytes.
+    std::optional<std::uint64_t> size{};
+  };
+  std::vector<Sibling> siblings;
 
   /// Payloads are shared between copies of an archive, so this gives the archive a copy to change.
   /// The copy has only these fields. `payload_as` still finds the format's own payload behind it.

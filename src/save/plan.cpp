@@ -107,11 +107,11 @@ SourcePtr open_base(const fs::path& base, const Target& target) {
   return file;
 }
 
-formats::FilePlan plan_file(Archive& archive, const Target& target, const SaveOptions& options) {
-  const SourcePtr previous =
-      options.append ? target.store->open(target.model.filename().native()) : nullptr;
-  return lay_out(archive, *target.format,
-                 {target.model.filename(), options, open_base(options.base, target), previous});
+formats::FilePlan plan_file(Plan& plan, const Target& target, const SaveOptions& options) {
+  if (options.append) plan.previous = target.store->open(target.model.filename().native());
+  return lay_out(
+      *plan.whole, *target.format,
+      {target.model.filename(), options, open_base(options.base, target), plan.previous});
 }
 
 void check_layouts(const Archive& archive) {
@@ -155,9 +155,14 @@ Plan make_plan(Archive archive, const Target& target, const SaveOptions& options
     plan.whole = std::make_unique<Archive>(
         run_passes(std::move(archive), target, options, plan.summary.losses));
     plan.shards = into_shards(*plan.whole, indexed_shard_size(target, options), target.needs_index);
-    plan.root = plan.shards.empty() ? plan_file(*plan.whole, target, settled)
-                                    : plan_index(plan, target, settled);
+    plan.root =
+        plan.shards.empty() ? plan_file(plan, target, settled) : plan_index(plan, target, settled);
   });
+  // An index is JSON, and ONNX's references are text too.
+  if (!plan.root.sidecars.empty() && format.sharding != formats::Sharding::numbered &&
+      !is_utf8(target.model.filename().native()))
+    fail(ErrorKind::invalid_argument,
+         "a model of several files needs a name in UTF-8, since its files refer to each other");
   summarise(plan.root, target.model.parent_path(), plan.summary);
 
   for (std::string& loss : plan.summary.losses)

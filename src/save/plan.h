@@ -17,6 +17,8 @@ struct Plan {
   /// plans point into these.
   std::unique_ptr<Archive> whole{};
   std::vector<Archive> shards{};
+  /// The file that is appended to, if any.
+  SourcePtr previous{};
   /// The file to open, with any others as its sidecars.
   formats::FilePlan root{};
   SavePlan summary;

@@ -5,9 +5,8 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "formats/table.h"
-#include "io/source.h"
-#include "model/payload.h"
 #include "open/model_folder.h"
+#include "save/neighbours.h"
 #include "save/plan.h"
 
 namespace tenfold {
@@ -23,40 +22,8 @@ stores::Update update_for(const Plan& plan, const Target& target, const SaveOpti
   };
   std::ranges::for_each(plan.root.sidecars, add);
   add(plan.root);
+  update.appended_to = plan.previous;
   return update;
-}
-
-bool has_data_in(const Archive& archive, const stores::WritableStore& store,
-                 const std::string& name) {
-  const auto is_there = [&](const ByteSource* source) { return store.is_stored_in(*source, name); };
-  return std::ranges::any_of(archive, [&](const Archive::Entry& entry) {
-    return std::ranges::any_of(entry.tensor.parts(), [&](const Part& part) {
-      return std::ranges::any_of(io::sources_under(*part.source), is_there);
-    });
-  });
-}
-
-/// The caller names only the root, and may not know that a sidecar's name is one of the source's.
-void protect_source(const Plan& plan, const Target& target) {
-  const stores::WritableStore& store = *target.store;
-  const auto& payload = plan.whole->payload();
-  const bool has_siblings = payload && !payload->siblings.empty() &&
-                            !store.is_stored_in(*payload->source, plan.root.name);
-  for (const formats::FilePlan& sidecar : plan.root.sidecars) {
-    if (!store.is_known_to_hold(sidecar.name)) continue;
-    const auto is_sibling = [&](const auto& open) {
-      return store.is_stored_in(*open(), sidecar.name);
-    };
-    // Without a root to replace, a file that holds a tensor can only be another model's.
-    if ((has_siblings && std::ranges::any_of(payload->siblings, is_sibling)) ||
-        (!store.is_known_to_hold(plan.root.name) &&
-         has_data_in(*plan.whole, store, sidecar.name))) {
-      throw Error(
-          ErrorKind::file_exists,
-          "it holds the data of a source, which replacing it would break; choose another name")
-          .in_file((target.model.parent_path() / sidecar.name).native());
-    }
-  }
 }
 
 void warn_of_models_beside(const Target& target, const Execution& execution) {
@@ -92,7 +59,7 @@ SavePlan to_path(Archive archive, const std::filesystem::path& path, const SaveO
   Plan plan = in_file(target.model.native(),
                       [&] { return make_plan(std::move(archive), target, options, dry_run); });
   const stores::Update update = update_for(plan, target, options);
-  protect_source(plan, target);
+  protect_other_models(plan, target, update, options.execution);
   target.store->check(update);
   warn_of_losses(plan, options);
   warn_of_models_beside(target, options.execution);

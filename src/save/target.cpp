@@ -156,6 +156,7 @@ stores::Update describe_update(const Target& target, const SaveOptions& options)
                         .may_have_had_sidecars =
                             format.has_external_data || format.sharding == formats::Sharding::own,
                         .may_replace = options.force || options.append,
+                        .may_replace_read_only = options.replace_read_only,
                         .appends = options.append,
                         .has_base = !options.base.empty(),
                         .is_durable = options.durable};

@@ -44,8 +44,11 @@ struct Update {
   bool may_have_had_sidecars = false;
 
   bool may_replace = false;
+  bool may_replace_read_only = false;
   /// Whether the new model is the old one and more, so that no old file goes.
   bool appends = false;
+  /// For appending, once it is planned: the old root as it was read. It must still be in place.
+  SourcePtr appended_to{};
   /// Whether the new model refers to another's file in the store.
   bool has_base = false;
   /// Whether the files must be on the disk when `commit` returns.
@@ -63,8 +66,12 @@ class WritableStore : public Store {
   /// A nameless local file, for values that wait for the update.
   virtual std::unique_ptr<FileSink> scratch_file(const Update& update) const = 0;
 
-  /// These two are for looking around a target. A store says false where asking would cost a
-  /// request.
+  // The rest are for looking around a target. A store knows nothing where asking would cost a
+  // request.
+
+  /// The files that the update would replace or remove.
+  virtual std::vector<std::string> files_at_stake(const Update& /*update*/) const { return {}; }
+  /// As `holds`.
   virtual bool is_known_to_hold(const std::string& /*name*/) const { return false; }
   /// Whether `source` is bytes of the file with this name.
   virtual bool is_stored_in(const ByteSource& /*source*/, const std::string& /*name*/) const {

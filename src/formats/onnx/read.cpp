@@ -64,7 +64,7 @@ class Scanner {
     if (!has_graph)
       reject("it has no ONNX graph; an incomplete download, or one of TensorFlow's files?");
     model_.checks = std::move(tensors_.checks());
-    for (const auto& [location, open] : tensors_.files()) model_.siblings.push_back(open);
+    for (const auto& [location, open] : tensors_.files()) model_.siblings.push_back({open});
     model_.is_weights_only = is_weights_only(wire_);
   }
 

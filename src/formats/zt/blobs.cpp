@@ -130,7 +130,7 @@ Blobs::Blobs(const InputFile& file, const Manifest& manifest) : file_(file.sourc
                        shard = record] { return open_shard(folder, name, shard); });
     shards_[label] = io::deferred(record.size, open, file.folder()->access());
     payload->source = file_;
-    payload->siblings.push_back(open);
+    payload->siblings.push_back({open, record.size});
     payload->checks.push_back(
         {[open, digest = record.digest] { return with_digest(open(), digest); }});
   }

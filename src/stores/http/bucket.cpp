@@ -52,6 +52,7 @@ class Bucket final : public stores::WritableStore {
         others.push_back(file.name);
       }
       job.report();
+      check(update);  // Another writer may have come during the upload.
       // Not every S3 server supports conditional writes, so they are used only if the server will
       // not say whether the root exists.
       const bool is_guarded = (!update.may_replace || uploads.size() > 1) &&

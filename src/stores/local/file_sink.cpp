@@ -24,9 +24,19 @@ std::string handle_of(const io::Descriptor& descriptor) {
   return fmt::format("/proc/self/fd/{}", descriptor.get());
 }
 
+void take_permissions(const io::Descriptor& file, const struct stat& old) {
+  // Only root may give a file away, but anyone may give it one of their own groups.
+  const bool keeps_group = ::fchown(file.get(), old.st_uid, old.st_gid) == 0 ||
+                           ::fchown(file.get(), static_cast<uid_t>(-1), old.st_gid) == 0;
+  mode_t mode = old.st_mode & 0777;
+  // Another group gets no more than everybody had.
+  if (!keeps_group) mode &= 0707 | (mode & 07) << 3;
+  ::fchmod(file.get(), mode);
+}
+
 }  // namespace
 
-FileSink::FileSink(fs::path target, const fs::path& model)
+FileSink::FileSink(fs::path target, const fs::path& model, const fs::path& like)
     : target_(std::move(target)), model_(model.empty() ? target_ : model) {
   struct stat old{};
   const bool replaces = ::stat(target_.c_str(), &old) == 0;
@@ -34,7 +44,8 @@ FileSink::FileSink(fs::path target, const fs::path& model)
     throw Error(ErrorKind::io, "cannot write there: it is not a regular file")
         .in_file(target_.native());
   }
-  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  const bool inherits = replaces || (!like.empty() && ::stat(like.c_str(), &old) == 0);
+  const mode_t mode = inherits ? old.st_mode & 0777 : 0666;
   descriptor_ =
       io::Descriptor(::open(folder_of(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
   if (descriptor_ && ::access(handle_of(descriptor_).c_str(), F_OK) == 0) {
@@ -50,7 +61,7 @@ FileSink::FileSink(fs::path target, const fs::path& model)
       mark_in_use(descriptor_);
     }
   }
-  if (replaces) ::fchmod(descriptor_.get(), mode);
+  if (inherits) take_permissions(descriptor_, old);
 }
 
 FileSink::~FileSink() {

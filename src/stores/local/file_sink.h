@@ -14,9 +14,11 @@ namespace tenfold::stores {
 /// Where the file system allows, it has no name until then, so not even a kill leaves it behind.
 class FileSink final : public io::Sink {
  public:
-  /// A new file respects the umask; one that replaces another takes its permissions. `model`
-  /// names the set in the same folder that the file belongs to, if any; see `hidden_name`.
-  explicit FileSink(std::filesystem::path target, const std::filesystem::path& model = {});
+  /// A file takes the owner and the permissions of the one that it replaces, or else those of
+  /// `like`, or else respects the umask. `model` names the set in the same folder that the file
+  /// belongs to, if any; see `hidden_name`.
+  explicit FileSink(std::filesystem::path target, const std::filesystem::path& model = {},
+                    const std::filesystem::path& like = {});
   ~FileSink() override;
 
   void reserve(std::uint64_t size) override;

@@ -1,6 +1,7 @@
 #include "stores/local/folder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -46,11 +47,23 @@ class LocalFolder final : public WritableStore {
   }
 
   void check(const Update& update) const override {
-    if (update.may_replace) return;
-    if (const auto old = update.old_files(); !old.empty()) fail_exists(path_ / old[0]);
-    for (const NewFile& file : update.files) {
-      if (holds(file.name)) fail_exists(path_ / file.name);
+    for (const std::string& name : files_at_stake(update)) {
+      if (!update.may_replace) fail_exists(path_ / name);
+      if (!update.may_replace_read_only && is_read_only(absolute_ / name)) {
+        throw Error(ErrorKind::file_exists, "it is read-only")
+            .suggest("; pass {} to replace it", {{"replace_read_only", "true"}})
+            .in_file((path_ / name).native());
+      }
     }
+  }
+
+  std::vector<std::string> files_at_stake(const Update& update) const override {
+    std::vector<std::string> names = update.old_files();
+    const std::set<std::string> old(names.begin(), names.end());
+    for (const NewFile& file : update.files) {
+      if (!old.contains(file.name) && holds(file.name)) names.push_back(file.name);
+    }
+    return names;
   }
 
   std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const override {
@@ -68,7 +81,9 @@ class LocalFolder final : public WritableStore {
   bool is_stored_in(const ByteSource& source, const std::string& name) const override {
     std::error_code absent;
     const io::File* file = io::File::holding(source);
-    return file != nullptr && fs::equivalent(file->absolute_path(), absolute_ / name, absent);
+    // A hard link is another file here, since replacing one name leaves the other.
+    return file != nullptr && fs::equivalent(file->absolute_path(), absolute_ / name, absent) &&
+           fs::canonical(file->absolute_path(), absent) == fs::canonical(absolute_ / name, absent);
   }
 
  private:

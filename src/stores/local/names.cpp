@@ -24,6 +24,12 @@ bool name_exists(const fs::path& path) {
   return ::lstat(path.c_str(), &status) == 0;
 }
 
+bool is_read_only(const fs::path& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 &&
+         ((status.st_mode & 0222) == 0 || (::access(path.c_str(), W_OK) != 0 && errno == EACCES));
+}
+
 void remove_file(const fs::path& path) {
   if (::unlink(path.c_str()) != 0 && errno != ENOENT) io::fail_system("remove it", path);
 }

@@ -13,6 +13,9 @@ std::filesystem::path folder_of(const std::filesystem::path& file);
 /// Whether anything has this name, even a link that leads nowhere.
 bool name_exists(const std::filesystem::path& path);
 
+/// Whether nobody may write to the file, or this user may not. False if it is not there.
+bool is_read_only(const std::filesystem::path& path);
+
 /// It is no error if there is none.
 void remove_file(const std::filesystem::path& path);
 

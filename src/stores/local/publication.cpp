@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/fail.h"
+#include "io/file.h"
 #include "stores/local/leftovers.h"
 #include "stores/local/names.h"
 
@@ -22,11 +24,12 @@ class Publication {
         model_(folder / update.model),
         update_(update),
         job_(job),
-        replaces_(!update.old_files().empty()),
+        old_root_(first_of(update.old_files())),
+        replaces_(!old_root_.empty()),
         sync_(update.is_durable || replaces_) {}
 
   std::vector<std::uint64_t> run() {
-    FileSink root(folder_ / root_file().name, model_);
+    FileSink root(folder_ / root_file().name, model_, old_root_);
     const bool is_set = update_.is_set || update_.files.size() > 1;
     // A killed save of one new, nameless file leaves nothing, so its folder need not be listed.
     if (is_set || replaces_ || root.has_hidden_name()) remove_leftovers(model_, false);
@@ -34,22 +37,31 @@ class Publication {
     std::vector<std::uint64_t> sizes;
     std::vector<std::string> names;
     for (const NewFile& file : std::span(update_.files).first(update_.files.size() - 1)) {
-      sizes.push_back(
-          write(file, sidecars_.emplace_back(folder_ / file.name, model_), {}, file.size));
+      sizes.push_back(write(file, sidecars_.emplace_back(folder_ / file.name, model_, old_root_),
+                            {}, file.size));
       names.push_back(file.name);
     }
     sizes.push_back(write(root_file(), root, names, root_file().size));
 
     io::Descriptor lock;
-    if (is_set) job_.run(1, [&] { lock = lock_folder_of(model_); });
+    if (is_set || update_.appends) job_.run(1, [&] { lock = lock_folder_of(model_); });
     const auto old_files = update_.old_files();
     if (!update_.may_replace && !old_files.empty()) fail_exists(folder_ / old_files[0]);
+    if (update_.appends && !io::File::holding(*update_.appended_to)->is_unchanged()()) {
+      throw Error(ErrorKind::io,
+                  "another writer changed it meanwhile, so nothing was appended; try again")
+          .in_file(model_.native());
+    }
     put_in_place(root);
     if (!update_.appends) remove_old(old_files, is_set);
     return sizes;
   }
 
  private:
+  std::filesystem::path first_of(const std::vector<std::string>& names) const {
+    return names.empty() ? "" : folder_ / names[0];
+  }
+
   const NewFile& root_file() const { return update_.files.back(); }
 
   /// Returns the size that it came to.
@@ -79,7 +91,7 @@ class Publication {
     std::vector<std::string> names;
     names.reserve(sidecars_.size());
     for (FileSink& sidecar : sidecars_) names.push_back(sidecar.interim_name());
-    FileSink root(folder_ / root_file().name, model_);
+    FileSink root(folder_ / root_file().name, model_, old_root_);
     write(root_file(), root, names, std::nullopt);
     sync_folder();
     root.publish(true);
@@ -118,6 +130,8 @@ class Publication {
   std::filesystem::path model_;
   const Update& update_;
   io::Job& job_;
+  /// What the old model opens by; empty if there is none.
+  std::filesystem::path old_root_;
   bool replaces_;
   bool sync_;
   std::deque<FileSink> sidecars_;

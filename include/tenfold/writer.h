@@ -17,7 +17,7 @@ namespace tenfold {
 
 /// Saves tensors one at a time, so that they need not be in memory together. The result is the
 /// file that `save` would write, but without ties. Nothing appears before `commit`; destroying the
-/// writer aborts.
+/// writer aborts. A forked child cannot use it, and does not disturb it.
 ///
 /// Values wait in a nameless file beside the target, which needs room for both; for S3, in
 /// `TMPDIR`.

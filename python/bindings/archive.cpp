@@ -18,7 +18,7 @@ class CallbackSource final : public ByteSource {
  public:
   CallbackSource(nb::callable read, std::uint64_t size) : read_(std::move(read)), size_(size) {}
   ~CallbackSource() override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     read_.reset();
   }
 
@@ -27,7 +27,7 @@ class CallbackSource final : public ByteSource {
 
  private:
   void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     while (!out.empty()) {
       const auto bytes = nb::cast<nb::bytes>(read_(offset, out.size()));
       if (bytes.size() == 0 || bytes.size() > out.size())

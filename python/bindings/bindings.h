@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "gil.h"
+
 namespace tenfold::python {
 
 namespace nb = nanobind;
@@ -56,7 +58,7 @@ nb::object to_numpy(Array array, nb::handle numpy_dtype);
 /// Runs `body` without the GIL.
 template <class Body>
 auto released(const Body& body) {
-  const nb::gil_scoped_release release;
+  const WithoutGil release;
   return body();
 }
 

@@ -36,7 +36,7 @@ std::shared_ptr<const Py_buffer> acquire(nb::handle object, int flags) {
   if (PyObject_GetBuffer(object.ptr(), view.get(), flags) != 0) throw nb::python_error();
   return {view.release(), [](Py_buffer* held) {
             const std::unique_ptr<Py_buffer> owner(held);
-            const nb::gil_scoped_acquire gil;
+            const WithGil gil;
             PyBuffer_Release(held);
           }};
 }
@@ -65,7 +65,7 @@ constexpr auto plain_types = std::to_array<PlainType>({
 
 std::shared_ptr<const void> share(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
-            const nb::gil_scoped_acquire gil;
+            const WithGil gil;
             Py_DECREF(held);
           }};
 }

@@ -43,7 +43,7 @@ void load_to_cuda(const Archive& archive, const nb::list& left_out, const nb::ca
   const std::span entries(numbers.begin(), numbers.size());
 
   // The GIL is taken once for all the tensors, since each time may mean waiting for a turn.
-  std::optional<nb::gil_scoped_release> release(std::in_place);
+  std::optional<WithoutGil> release(std::in_place);
   const auto placement = [&](const Archive::Entry& entry, std::optional<std::size_t> tied_to) {
     release.reset();
     const auto address = nb::cast<std::optional<std::uintptr_t>>(

@@ -45,14 +45,14 @@ Execution python_execution(unsigned threads, bool quiet) {
   execution.cancelled = [last = Clock::now()]() mutable {
     // Taking the GIL can mean waiting for another thread's turn to end, so it is done rarely.
     if (Clock::now() - last < std::chrono::milliseconds(50)) return false;
-    const nb::gil_scoped_acquire acquire;
+    const WithGil acquire;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     last = Clock::now();
     return false;
   };
   if (quiet) return execution;
   execution.warn = [](std::string_view message) {
-    const nb::gil_scoped_acquire acquire;
+    const WithGil acquire;
     nb::module_::import_("tenfold._errors").attr("warn")(message);
   };
   return execution;
@@ -65,6 +65,7 @@ NB_MODULE(_core, module) {
   // Worker processes exit with archives still open, and that is no fault to report.
   nb::set_leak_warnings(false);
   module.attr("__version__") = tenfold::version();
+  watch_for_exit();
   bind_errors();
   bind_buffers(module);
   bind_tensor(module);

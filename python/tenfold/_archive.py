@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import io
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Self, TypeAlias
 
 from . import _core
-from ._errors import ArgumentError, ArgumentTypeError, MissingTensorError, error_of
+from ._errors import ArgumentError, MissingTensorError, error_of
+from ._file_objects import reader_of
 from ._ingest import to_handle
 from ._tensor import Tensor
 
@@ -168,7 +167,7 @@ def open_whole(
     try:
         view = memoryview(src)  # type: ignore[arg-type]
     except TypeError:
-        return Archive(_open_file_object(src, options), None)
+        return Archive(_core.Archive.open_callback(*reader_of(src), options), None)
     return Archive(_core.Archive.open_buffer(view, options), None)
 
 
@@ -200,23 +199,3 @@ def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
     for patterns in selections:
         native = native.reopen(*patterns)
     return Archive(native, path, selections, guards)
-
-
-def _open_file_object(file: Any, options: dict[str, Any]) -> _core.Archive:
-    if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
-        raise ArgumentTypeError(
-            f"cannot open a {type(file).__name__}; give a path, bytes or a binary file object"
-        )
-    try:
-        file.seek(0, os.SEEK_END)
-        size = file.tell()
-    except (AttributeError, OSError):
-        raise ArgumentError("the file object cannot seek; pass file.read() instead") from None
-    lock = threading.Lock()
-
-    def read(offset: int, count: int) -> bytes:
-        with lock:
-            file.seek(offset)
-            return bytes(file.read(count))
-
-    return _core.Archive.open_callback(read, size, options)

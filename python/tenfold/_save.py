@@ -10,6 +10,7 @@ from typing import IO, Any, TypeAlias, Unpack
 from . import _core
 from ._archive import Archive, Source, open_whole
 from ._errors import ArgumentTypeError, LossError, warn
+from ._file_objects import write_all
 from ._ingest import to_handle
 from ._options import ConvertOptions, format_for, native_edits, native_options
 from ._tree import TREE_KEY, Flattener, is_array, without_objects
@@ -147,8 +148,5 @@ def _write(sources: list[Any], target: Target, options: ConvertOptions, *, force
     data = _core.convert_to_bytes(sources, settings)
     if target is None:
         return data
-    rest = memoryview(data)
-    while rest:  # An unbuffered file may take only some.
-        written = target.write(rest)
-        rest = rest[len(rest) if written is None else written :]
+    write_all(target, data)
     return None

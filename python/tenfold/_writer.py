@@ -39,26 +39,31 @@ class Writer:
         self._typed = getattr(metadata, "_typed", None)
         self._native = _core.Writer(path, native_options(options, WriteOptions, force=True))
         self._lock = threading.Lock()
+        self._process = os.getpid()
         self._finished = False
+
+    def _turn(self) -> threading.Lock:
+        # In a forked child, the thread that held the lock may be gone.
+        return self._lock if os.getpid() == self._process else threading.Lock()
 
     def add(self, name: str, array: Any) -> None:
         """Takes the values now: the array may be changed or freed as soon as this returns."""
-        with self._lock:
+        with self._turn():
             self._native.add(name, to_handle(array, name))
 
     def declare(self, name: str, dtype: Any, shape: Sequence[int]) -> None:
         """Starts a tensor whose elements follow through `append`."""
-        with self._lock:
+        with self._turn():
             self._native.declare(name, dtype_name(dtype), shape)
 
     def append(self, chunk: Any) -> None:
         """Adds the next elements of the declared tensor, from an array of its dtype."""
-        with self._lock:
+        with self._turn():
             self._native.append(to_handle(chunk, None))
 
     def commit(self) -> None:
         """Writes the file."""
-        with self._lock:
+        with self._turn():
             holder = _core.Archive()
             holder.set_metadata(self.metadata, self._typed, self._narrows)
             self._native.commit(holder)
@@ -66,7 +71,7 @@ class Writer:
 
     def abort(self) -> None:
         """Drops everything that was added."""
-        with self._lock:
+        with self._turn():
             self._native.abort()
             self._finished = True
 
@@ -75,7 +80,7 @@ class Writer:
 
     def __exit__(self, exception_type: object, *details: object) -> None:
         try:
-            if exception_type is None and not self._finished:
+            if exception_type is None and not self._finished and os.getpid() == self._process:
                 self.commit()
         finally:
             self.abort()

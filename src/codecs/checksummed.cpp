@@ -10,6 +10,7 @@
 #include "codecs/digest.h"
 #include "core/checksum.h"
 #include "core/fail.h"
+#include "core/fork.h"
 #include "io/memory.h"
 #include "io/read.h"
 #include "io/source.h"
@@ -72,7 +73,7 @@ class Digested final : public Checked {
 
   void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
     const Range range(offset, offset + out.size());
-    std::unique_lock lock(mutex_);
+    auto lock = mutex_.hold();
     under_way_.insert(std::ranges::upper_bound(under_way_, range), range);
     const auto leave = [&] {
       under_way_.erase(std::ranges::find(under_way_, range));
@@ -110,7 +111,7 @@ class Digested final : public Checked {
   Algorithm algorithm_;
   std::string expected_;
   std::string claim_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_{[this] { abandon(changed_, under_way_, hasher_, hashed_, found_); }};
   mutable std::condition_variable changed_;
   mutable std::vector<Range> under_way_;
   mutable std::unique_ptr<Hasher> hasher_;
@@ -170,7 +171,7 @@ class WithCrc final : public Checked {
   }
 
   std::uint32_t expected_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_{[this] { abandon(first_, later_); }};
   /// The hashed run that starts at offset 0.
   mutable Run first_;
   /// The hashed runs that do not touch `first_` yet, by the offset where they start.

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "core/fork.h"
 #include "core/text.h"
 
 namespace tenfold {
@@ -68,7 +69,7 @@ std::optional<Value> Value::with_type(DType dtype) const {
 struct Value::Items {
   Array items;
   std::function<Array()> make;
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::atomic<bool> is_made = true;
 };
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/fail.h"
+#include "core/lasting.h"
 #include "core/text.h"
 #include "formats/carton/carton.h"
 #include "formats/distributed/distributed.h"
@@ -24,7 +25,7 @@ namespace tenfold::formats {
 std::span<const Format> readers() {
   // safetensors goes first: its header length can spell another format's short magic number.
   // npz takes any zip with an array in it, so it follows the other zips. ONNX has no magic at all.
-  static const std::array table{
+  static const auto& table = lasting(std::array{
       Format{.id = "safetensors",
              .extensions = {".safetensors"},
              .model_names = {"model.safetensors", "diffusion_pytorch_model.safetensors",
@@ -125,7 +126,7 @@ std::span<const Format> readers() {
              .detect_folder = distributed::detect_folder,
              .read_folder = distributed::read_folder},
       Format{.detect = sets::detect, .read = sets::read},
-  };
+  });
   return table;
 }
 

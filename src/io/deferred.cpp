@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "core/fork.h"
 #include "io/source.h"
 
 namespace tenfold::io {
@@ -32,7 +33,7 @@ class Deferred final : public ByteSource {
 
 Opener open_once(Opener open) {
   struct State {
-    std::mutex mutex;
+    ForkSafeMutex mutex;
     SourcePtr source;
   };
   return [state = std::make_shared<State>(), open = std::move(open)] {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/fork.h"
 #include "io/descriptor.h"
 #include "io/memory.h"
 #include "io/source.h"
@@ -99,7 +100,7 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
   std::filesystem::path absolute_;
   Descriptor held_;
   struct stat status_{};
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<Block> mapping_;
 };
 

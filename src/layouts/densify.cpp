@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/checked.h"
+#include "core/fork.h"
 #include "io/transform.h"
 #include "layouts/sparse.h"
 #include "model/layout.h"
@@ -80,7 +81,7 @@ class Densified final : public io::Transform {
 
   Tensor tensor_;
   std::uint64_t item_size_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable bool assembled_ = false;
   mutable std::vector<SparseEntry> entries_;
   mutable Buffer values_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/lasting.h"
 #include "core/text.h"
 #include "layouts/ggml.h"
 #include "layouts/grouped.h"
@@ -74,8 +75,8 @@ std::vector<Layout> make_table() {
 const Layout& find_layout(std::string_view id) {
   if (id == layouts::dense) return dense_layout();
   if (id == layouts::nested) return nested_layout();
-  static const std::vector<Layout> table = make_table();
-  static const Layout unknown{.id = "", .kind = Layout::Kind::unknown};
+  static const auto& table = lasting(make_table());
+  static const Layout& unknown = lasting(Layout{.id = "", .kind = Layout::Kind::unknown});
   const auto row = std::ranges::find(table, id, &Layout::id);
   return row != table.end() ? *row : unknown;
 }

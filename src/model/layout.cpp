@@ -6,6 +6,7 @@
 
 #include "core/checked.h"
 #include "core/dtype.h"
+#include "core/lasting.h"
 #include "core/text.h"
 #include "model/strings.h"
 
@@ -45,16 +46,18 @@ void check_dense(const Tensor& tensor) {
 }  // namespace
 
 const Layout& dense_layout() {
-  static const Layout layout{.id = std::string(layouts::dense),
-                             .kind = Layout::Kind::dense,
-                             .elements = "data",
-                             .count = [](const Tensor& tensor) { return tensor.size(); },
-                             .check = check_dense};
+  static const Layout& layout =
+      lasting(Layout{.id = std::string(layouts::dense),
+                     .kind = Layout::Kind::dense,
+                     .elements = "data",
+                     .count = [](const Tensor& tensor) { return tensor.size(); },
+                     .check = check_dense});
   return layout;
 }
 
 const Layout& nested_layout() {
-  static const Layout layout{.id = std::string(layouts::nested), .kind = Layout::Kind::nested};
+  static const Layout& layout =
+      lasting(Layout{.id = std::string(layouts::nested), .kind = Layout::Kind::nested});
   return layout;
 }
 

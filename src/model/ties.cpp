@@ -15,7 +15,7 @@ bool can_be_tied(const Tensor& tensor) {
 }
 
 std::vector<Tie> ties_by_storage(std::span<const Archive::Entry> entries) {
-  static const SourcePtr nothing = make_source({});
+  const SourcePtr nothing = make_source({});
   std::vector<io::Input> inputs;
   inputs.reserve(entries.size());
   for (const auto& [name, tensor] : entries) {

@@ -9,6 +9,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "core/fork.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "io/source.h"
@@ -58,6 +59,7 @@ class Writer::State {
   }
 
   Attributes& metadata() { return archive_.metadata(); }
+  bool is_inherited() const { return fork_depth_ != fork_depth(); }
 
   void add(std::string name, const Tensor& tensor) {
     Tensor kept = keep(admit(name, tensor), name);
@@ -160,6 +162,7 @@ class Writer::State {
     return io::subrange(spool_, offset, source->size());
   }
 
+  unsigned fork_depth_ = fork_depth();
   std::filesystem::path path_;
   SaveOptions options_;
   saving::Target target_;
@@ -179,6 +182,9 @@ Writer::~Writer() = default;
 
 Writer::State& Writer::state() {
   if (!state_) fail(ErrorKind::invalid_argument, "the writer is finished");
+  if (state_->is_inherited())
+    fail(ErrorKind::invalid_argument,
+         "the writer belongs to the process that this one was forked from");
   return *state_;
 }
 

@@ -55,10 +55,7 @@ void check_name(std::string_view name) {
   }
 }
 
-StoredFile alone(SourcePtr source) {
-  static const StorePtr none = std::make_shared<NoFolder>();
-  return {std::move(source), {}, none};
-}
+StoredFile alone(SourcePtr source) { return {std::move(source), {}, std::make_shared<NoFolder>()}; }
 
 void fail_exists(const fs::path& path) {
   throw Error(ErrorKind::file_exists, "it exists already")

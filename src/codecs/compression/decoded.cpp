@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "core/fail.h"
+#include "core/fork.h"
 #include "io/job.h"
 #include "io/memory.h"
 #include "io/transform.h"
@@ -98,7 +99,7 @@ class Decoded final : public io::Transform {
   }
 
   StartDecoder start_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::unique_ptr<Pass> pass_;
 };
 

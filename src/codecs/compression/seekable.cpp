@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/cursor.h"
+#include "core/fork.h"
 #include "io/memory.h"
 #include "io/transform.h"
 
@@ -118,7 +119,7 @@ class Seekable final : public io::Transform {
   }
 
   DecodeFrame decode_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_{[this] { abandon(kept_); }};
   mutable Frames frames_;
   mutable std::uint64_t kept_frame_ = 0;
   mutable Buffer kept_;

@@ -10,6 +10,7 @@
 #include "codecs/toml.h"
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "core/fork.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "formats/carton/carton.h"
@@ -51,7 +52,7 @@ class TomlStrings final : public StringSource {
   }
 
   std::string path_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable Value data_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "core/fork.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "core/value.h"
@@ -65,7 +66,7 @@ class RankFile {
   MemberReader read_member_;
   Limits limits_;
   std::string name_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<Archive> archive_;
 };
 

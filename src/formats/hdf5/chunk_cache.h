@@ -10,6 +10,8 @@
 #include <mutex>
 #include <utility>
 
+#include "core/fork.h"
+
 namespace tenfold::formats::hdf5 {
 
 /// Keeps the decoded chunks of one file that have been only partly read. A chunk is dropped once
@@ -45,7 +47,7 @@ class ChunkCache {
 
  private:
   struct Slot {
-    std::mutex mutex;
+    ForkSafeMutex mutex;
     Buffer bytes;
   };
   struct Entry {
@@ -59,7 +61,7 @@ class ChunkCache {
   std::shared_ptr<Slot> claim(const Use& use);
   void drop(std::list<Entry>::iterator entry);
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_{[this] { abandon(size_, entries_, by_key_); }};
   std::uint64_t owners_ = 0;
   std::uint64_t size_ = 0;
   /// The most recently used comes first.

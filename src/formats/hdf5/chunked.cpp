@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "core/checked.h"
+#include "core/fork.h"
 #include "io/job.h"
 #include "io/source.h"
 #include "kernels/gather.h"
@@ -243,7 +244,7 @@ class Chunked final : public ByteSource {
   /// chunks. In a matrix, that is typically one row of chunks.
   std::uint64_t band_size_ = 1;
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<std::vector<Chunk>> chunks_;
   /// For each chunk, whether it has been decoded without error, so that `check` can skip it.
   mutable std::vector<std::atomic<bool>> decoded_;

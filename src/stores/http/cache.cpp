@@ -45,7 +45,7 @@ Cache::CachedRanges::iterator Cache::before(const File& file, std::uint64_t offs
 
 Buffer Cache::find_or_fetch(File& file, std::uint64_t offset, std::uint64_t wanted,
                             bool looks_ahead) {
-  std::unique_lock lock(mutex_);
+  auto lock = mutex_.hold();
   auto last = extents_.end();
   const auto covers = [&] { return last != extents_.end() && offset < last->second.end; };
   io::Job::wait(arrived_, lock, [&] {

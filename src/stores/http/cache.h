@@ -12,6 +12,8 @@
 #include <span>
 #include <utility>
 
+#include "core/fork.h"
+
 namespace tenfold::http {
 
 /// Turns short reads into fewer, longer requests, and keeps the bytes fetched last. One cache
@@ -59,7 +61,7 @@ class Cache {
   /// Stores a range's bytes, and drops the oldest ranges while the cache is over its capacity.
   void keep(CachedRanges::iterator extent, Buffer bytes);
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_{[this] { abandon(arrived_, extents_, oldest_first_, held_); }};
   std::condition_variable arrived_;
   CachedRanges extents_;
   std::deque<Key> oldest_first_;

@@ -92,7 +92,7 @@ std::size_t Client::busy() {
 }
 
 Response Client::exchange(const Request& request) {
-  std::unique_lock lock(mutex_);
+  auto lock = mutex_.hold();
   forget_parents_connections();
   io::Job::wait(freed_, lock, [&] { return busy_ < most_connections; });
   if (idle_.empty()) idle_.emplace_back();

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/fork.h"
 #include "stores/http/connection.h"
 #include "stores/http/location.h"
 
@@ -48,7 +49,7 @@ class Client {
   void forget_parents_connections();
 
   Service service_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_{[this] { abandon(freed_); }};
   std::condition_variable freed_;
   std::vector<Connection> idle_;
   std::size_t busy_ = 0;

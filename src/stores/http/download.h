@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "core/fork.h"
 #include "stores/http/client.h"
 
 namespace tenfold::http {
@@ -43,7 +44,7 @@ class Download {
   std::string version_;
   SourcePtr first_;
   /// Guards `shortcut_`.
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   /// Where the redirects from `url_` led last time.
   std::string shortcut_;
 };

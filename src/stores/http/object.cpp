@@ -13,6 +13,7 @@
 
 #include "core/checked.h"
 #include "core/fail.h"
+#include "core/fork.h"
 #include "io/job.h"
 #include "io/memory.h"
 #include "io/source.h"
@@ -229,7 +230,7 @@ class Folder final : public stores::Store {
 
   std::shared_ptr<Site> site_;
   Location location_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::map<std::string, SourcePtr> opened_;
   mutable bool has_listed_ = false;
   mutable std::optional<std::vector<std::string>> listing_;

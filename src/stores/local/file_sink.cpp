@@ -65,7 +65,7 @@ FileSink::FileSink(fs::path target, const fs::path& model, const fs::path& like)
 }
 
 FileSink::~FileSink() {
-  if (!hidden_.empty() && !keep_hidden_) ::unlink(hidden_.c_str());
+  if (!hidden_.empty() && !keep_hidden_ && fork_depth_ == fork_depth()) ::unlink(hidden_.c_str());
 }
 
 void FileSink::reserve(std::uint64_t size) {

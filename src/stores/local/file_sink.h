@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 
+#include "core/fork.h"
 #include "io/descriptor.h"
 #include "io/sink.h"
 
@@ -51,6 +52,8 @@ class FileSink final : public io::Sink {
   std::filesystem::path model_;
   std::filesystem::path hidden_;
   io::Descriptor descriptor_;
+  /// A forked child must not remove its parent's file.
+  unsigned fork_depth_ = fork_depth();
   bool keep_hidden_ = false;
   bool writes_behind_ = false;
   std::uint64_t sent_ = 0;

@@ -34,19 +34,21 @@ void remove_file(const fs::path& path) {
   if (::unlink(path.c_str()) != 0 && errno != ENOENT) io::fail_system("remove it", path);
 }
 
-io::Descriptor lock_folder_of(const fs::path& file) {
+FolderLock::FolderLock(const fs::path& file)
+    : folder_(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   using namespace std::chrono_literals;
-  io::Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const auto end = std::chrono::steady_clock::now() + 60s;
-  while (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  while (::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (std::chrono::steady_clock::now() > end)
       throw Error(ErrorKind::io, "another process has held a lock on its folder for a minute")
           .in_file(file.native());
     std::this_thread::sleep_for(5ms);
     io::Job::poll();
   }
-  return folder;
 }
+
+// Closing is not enough: a child that was forked meanwhile has the descriptor too.
+FolderLock::~FolderLock() { ::flock(folder_.get(), LOCK_UN); }
 
 void sync_folder_of(const fs::path& file) {
   const io::Descriptor folder(::open(folder_of(file).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -19,9 +19,18 @@ bool is_read_only(const std::filesystem::path& path);
 /// It is no error if there is none.
 void remove_file(const std::filesystem::path& path);
 
-/// Waits for other writers, and keeps them out while the result is open. Where folders cannot be
-/// locked, as on NFS, it does neither.
-io::Descriptor lock_folder_of(const std::filesystem::path& file);
+/// Waits for other writers of a file's folder, and keeps them out while it lives. Where folders
+/// cannot be locked, as on NFS, it does neither.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& file);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  io::Descriptor folder_;
+};
 
 /// Puts the names in a file's folder on the disk.
 void sync_folder_of(const std::filesystem::path& file);

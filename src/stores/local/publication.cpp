@@ -43,8 +43,8 @@ class Publication {
     }
     sizes.push_back(write(root_file(), root, names, root_file().size));
 
-    io::Descriptor lock;
-    if (is_set || update_.appends) job_.run(1, [&] { lock = lock_folder_of(model_); });
+    std::optional<FolderLock> lock;
+    if (is_set || update_.appends) job_.run(1, [&] { lock.emplace(model_); });
     const auto old_files = update_.old_files();
     if (!update_.may_replace && !old_files.empty()) fail_exists(folder_ / old_files[0]);
     if (update_.appends && !io::File::holding(*update_.appended_to)->is_unchanged()()) {

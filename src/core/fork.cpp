@@ -1,0 +1,30 @@
+#include "core/fork.h"
+
+#include <pthread.h>
+
+namespace tenfold {
+namespace {
+
+std::atomic<unsigned> forks = 0;
+std::mutex recovering;
+
+void enter_child() {
+  ++forks;
+  abandon(recovering);
+}
+
+[[maybe_unused]] const int is_registered = ::pthread_atfork(nullptr, nullptr, enter_child);
+
+}  // namespace
+
+unsigned fork_depth() { return forks.load(std::memory_order_relaxed); }
+
+void ForkSafeMutex::recover() {
+  const std::scoped_lock lock(recovering);
+  if (depth_ == fork_depth()) return;
+  abandon(mutex_);
+  if (start_afresh_) start_afresh_();
+  depth_ = fork_depth();
+}
+
+}  // namespace tenfold

@@ -100,8 +100,8 @@ Entry read_entry(Cursor& directory) {
   return entry;
 }
 
-/// Tells the source that each member's local header and first bytes will be read, so that a remote
-/// one can fetch them together. The first bytes are often a header too, as in an .npy member.
+/// Tells the source that each member's local header and first bytes will be read, so that it
+/// can fetch them together. The first bytes are often a header too, as in an .npy member.
 void expect_heads(const ByteSource& file, std::span<const Entry> entries, std::uint64_t end) {
   std::vector<ByteRange> heads;
   for (const Entry& entry : entries) {

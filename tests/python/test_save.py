@@ -156,5 +156,5 @@ def test_a_size_is_any_kind_of_number(size):
 
 
 def test_meta_of_the_wrong_kind_is_refused():
-    with pytest.raises(tenfold.ArgumentError, match="meta is a dict"):
+    with pytest.raises(ValueError, match="meta is a dict"):
         tenfold.save({"w": np.ones(2)}, None, meta=[("a", "b")])

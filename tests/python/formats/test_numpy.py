@@ -68,7 +68,7 @@ def test_big_endian_fortran_order_in_each_version(dtype, version):
 
 def test_fortran_order_is_mapped_with_its_strides():
     np.save("a.npy", np.asfortranarray(ramp(3, 4)))
-    assert tenfold.load("a.npy")["a"].strides == (4, 12)
+    assert tenfold.load("a.npy", copy=False)["a"].strides == (4, 12)
     assert tenfold.load("a.npy", copy=True)["a"].strides == (16, 4)
 
 

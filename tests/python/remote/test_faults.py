@@ -337,3 +337,17 @@ def test_an_upload_retries_what_passes_and_is_aborted_by_what_does_not(
         assert parts[1] + parts[2] == safetensors.numpy.save(TENSORS)
     assert joins == (["DELETE"] if refuses_a_part else ["POST", "POST"])
     assert server.requests[-1][1] == "/b/m.safetensors?uploadId=a%2Bb"
+
+
+def test_an_object_that_appears_during_an_upload_is_kept(server, monkeypatch):
+    def store(request):
+        if request.command != "GET":
+            return request.answer(200, {"ETag": '"1"'}, b"<R><UploadId>1</UploadId></R>")
+        has_begun = any(command == "POST" for command, *_ in server.requests)
+        return request.answer(200, body=b"x") if has_begun else request.answer(404)
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    server.fault = store
+    with pytest.raises(FileExistsError, match="pass force=True"):
+        tenfold.save({"w": ramp(2)}, "s3://b/m.npz", force=False)
+    assert server.requests[-1][0] == "DELETE"

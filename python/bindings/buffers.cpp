@@ -26,6 +26,11 @@ int export_memory(PyObject* self, Py_buffer* view, int flags) {
 
 int export_numpy(PyObject* self, Py_buffer* view, int flags) {
   view->obj = nullptr;
+  // torch.asarray asks for bare bytes, and then takes them for float32.
+  if ((flags & PyBUF_FORMAT) == 0) {
+    PyErr_SetString(PyExc_TypeError, "a Tensor is not bare bytes; use its numpy() or torch()");
+    return -1;
+  }
   const nb::object array = nb::steal(PyObject_CallMethod(self, "numpy", nullptr));
   return array.is_valid() ? PyObject_GetBuffer(array.ptr(), view, flags) : -1;
 }

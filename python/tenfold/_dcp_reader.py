@@ -50,7 +50,8 @@ class Reader(dcp.StorageReader):  # type: ignore[misc]
     def validate_checkpoint_id(cls, checkpoint_id: str | os.PathLike[str]) -> bool:
         return True
 
-    def read_metadata(self) -> Any:
+    def read_metadata(self, *arguments: Any, **keywords: Any) -> Any:
+        # If this fails, torch calls it again with keywords, and shows that second error.
         self._checkpoint = Checkpoint(self._src)
         return self._checkpoint.metadata()
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 from . import _core, _export
 from ._dtypes import dtype_name
-from ._errors import ArgumentError, BadIndexError, Error, about_tensor
+from ._errors import ArgumentError, ArgumentTypeError, BadIndexError, Error, about_tensor
 
 if TYPE_CHECKING:
     import numpy as np
@@ -172,14 +172,43 @@ class Tensor(_core.BufferOfNumpy):
         return iter(self.children) if self.children else map(self.__getitem__, range(len(self)))
 
     def __bool__(self) -> bool:
-        # A handle is true, as a file is. Without this, __len__ would answer.
-        return True
+        return bool(self._only_value("true or false"))
+
+    def __int__(self) -> int:
+        return int(self._only_value("an int"))
+
+    def __float__(self) -> float:
+        return float(self._only_value("a float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._only_value("a complex number"))
+
+    def _only_value(self, wanted: str) -> Any:
+        if self.size != 1:
+            raise ArgumentTypeError(f"a tensor of {self.size} elements is not {wanted}")
+        return self.__array__().reshape(())[()]
+
+    def __eq__(self, other: object) -> Any:
+        return self.__array__() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.__array__() != other
+
+    def __hash__(self) -> int:
+        # By identity, as torch's tensors are.
+        return id(self)
+
+    def __contains__(self, value: object) -> bool:
+        return value in self.__array__()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if self.layout == _export.NESTED:
             raise ArgumentError("a nested tensor is not one array; numpy() gives a list")
         array: np.ndarray[Any, Any] = self.numpy(copy=bool(copy))
-        return array if dtype is None else array.astype(dtype, copy=False)
+        array = array if dtype is None else array.astype(dtype, copy=False)
+        if copy is False and array.flags.writeable:  # Only a copy is writable.
+            raise ArgumentError("the tensor's values cannot be given without a copy")
+        return array
 
     def __dlpack__(
         self,
@@ -191,6 +220,8 @@ class Tensor(_core.BufferOfNumpy):
     ) -> Any:
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError("the tensor is on the CPU")
+        if copy is False and self.location is None:
+            raise BufferError("no file holds the tensor's bytes as they read, so it takes a copy")
         return self._handle.dlpack(_core.Sharing.OWNED if copy else _core.Sharing.PRIVATE)
 
     def __dlpack_device__(self) -> tuple[int, int]:

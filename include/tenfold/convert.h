@@ -35,6 +35,8 @@ struct MetadataEdit {
   /// By default, the type that the key has already. A new key is text, except in a format with
   /// typed metadata, where it is read as JSON if it can be, with numbers of 32 bits.
   std::optional<DType> dtype{};
+  /// Whether a new key with no dtype is read as JSON in every format.
+  bool is_json = false;
 };
 
 /// Takes "KEY=VALUE", "KEY:TYPE=VALUE", or "KEY=" to remove the key.

@@ -16,7 +16,8 @@ namespace tenfold {
 /// them. Objects that cannot be restored are named in a warning.
 TENFOLD_API Value tree_of(const Archive& archive, const Execution& execution = {});
 
-/// Takes a tree in that form. Bytes, NaN and infinities may stand as themselves.
+/// Takes a tree in that form. Bytes, NaN and infinities may stand as themselves. Null removes the
+/// tree.
 TENFOLD_API void set_tree(Archive& archive, const Value& tree);
 
 /// The metadata with the tree among it, as a file holds them.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "bindings.h"
 #include "handle.h"
@@ -110,23 +111,33 @@ Value narrowed(const Value& value) {
 }
 
 /// A value keeps the type that it has in `typed`, if it still fits that.
-void set_metadata(Archive& archive, const nb::dict& given, const Archive* typed, bool narrows) {
-  std::vector<Attributes::Entry> entries;
-  for (const auto& [key, value] : from_dict(given)) {
-    const Value* old = typed != nullptr ? typed->metadata().find(key) : nullptr;
-    const bool is_plain =
-        !value.dtype() || value.dtype() == DType::int64 || value.dtype() == DType::float64;
-    const auto dtype = old != nullptr && is_plain ? old->dtype() : std::nullopt;
-    if (old != nullptr && is_plain && old->kind() == Value::Kind::array &&
-        to_dict({{key, *old}}).equal(to_dict({{key, value}}))) {
-      entries.emplace_back(key, *old);
-    } else {
-      entries.emplace_back(key, dtype ? value.with_type(*dtype).value_or(value)
-                                : narrows && !nb::hasattr(given[to_name(key)], "dtype")
-                                    ? narrowed(value)
-                                    : value);
-    }
+/// Python's numbers have no width. A value takes that of the `old` one, if it can.
+Value with_width(const std::string& key, const Value& value, const Value* old, bool narrows) {
+  const bool is_plain =
+      !value.dtype() || value.dtype() == DType::int64 || value.dtype() == DType::float64;
+  if (old != nullptr && is_plain) {
+    if (old->kind() == Value::Kind::array && to_dict({{key, *old}}).equal(to_dict({{key, value}})))
+      return *old;
+    if (const auto dtype = old->dtype()) return value.with_type(*dtype).value_or(value);
   }
+  return narrows ? narrowed(value) : value;
+}
+
+/// Sets the given keys, and removes those that are None. `typed` has the values' widths.
+void update_metadata(Archive& archive, const nb::dict& given, const Archive* typed, bool narrows) {
+  std::vector<Attributes::Entry> entries(archive.metadata().begin(), archive.metadata().end());
+  std::map<std::string, std::size_t> positions;
+  for (const auto& [key, value] : entries) positions.emplace(key, positions.size());
+  std::set<std::string> removed;
+  for (const auto& [key, value] : from_dict(given)) {
+    if (value.kind() == Value::Kind::null) removed.insert(key);
+    const Value* old = (typed != nullptr ? *typed : archive).metadata().find(key);
+    const auto [position, is_new] = positions.try_emplace(key, entries.size());
+    if (is_new) entries.emplace_back(key, Value());
+    entries[position->second].second =
+        with_width(key, value, old, narrows && !nb::hasattr(given[to_name(key)], "dtype"));
+  }
+  std::erase_if(entries, [&](const auto& entry) { return removed.contains(entry.first); });
   archive.metadata() = Attributes(std::move(entries));
 }
 
@@ -173,15 +184,22 @@ void bind_archive(nb::module_& module) {
       .def_prop_ro("version", [](const Archive& self) { return to_name(self.version()); })
       .def_prop_ro("metadata",
                    [](const Archive& self) { return to_dict(metadata_with_tree(self)); })
-      .def("set_metadata", set_metadata, nb::arg(), nb::arg().none(), nb::arg())
+      .def("update_metadata", update_metadata, nb::arg(), nb::arg().none(), nb::arg())
       .def("add_all", add_all)
+      .def("emptied",
+           [](Archive self) {
+             self.remove_if([](const Archive::Entry&) { return true; });
+             return self;
+           })
       .def("without_tensors",
            [](const Archive& self) {
              Archive holder;
              holder.metadata() = self.metadata();
              return holder;
            })
-      .def("set_tree", [](Archive& self, nb::handle tree) { set_tree(self, tree_from(tree)); })
+      .def(
+          "set_tree", [](Archive& self, nb::handle tree) { set_tree(self, tree_from(tree)); },
+          nb::arg().none())
       .def("tree", [](const Archive& self) { return to_json(tree_of(self, python_execution())); })
       .def_prop_ro("aliases", [](const Archive& self) { return to_dict(self.aliases()); })
       .def("hash",

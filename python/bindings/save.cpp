@@ -49,9 +49,9 @@ ConvertOptions to_convert_options(const nb::dict& given) {
       options.meta.push_back(parse_metadata_edit(from_name(edit)));
       continue;
     }
-    options.meta.push_back({from_name(edit[0]),
-                            edit[1].is_none() ? std::nullopt : std::optional(from_name(edit[1])),
-                            parse_optional_dtype(nb::cast<std::optional<std::string>>(edit[2]))});
+    options.meta.push_back(
+        {from_name(edit[0]), edit[1].is_none() ? std::nullopt : std::optional(from_name(edit[1])),
+         parse_optional_dtype(nb::cast<std::optional<std::string>>(edit[2])), true});
   }
   return options;
 }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Self, TypeAlias
 
-from . import _core
+from . import _core, _metadata
 from ._errors import ArgumentError, MissingTensorError, error_of
 from ._file_objects import reader_of
 from ._ingest import to_handle
@@ -17,15 +17,6 @@ Source: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | I
 Patterns: TypeAlias = str | Iterable[str] | None
 
 _LIMITS = ("max_rank", "max_nesting", "max_tensors", "max_header_bytes")
-
-
-class _Metadata(dict[str, Any]):
-    """Python's numbers have no width, so this remembers the archive whose values do."""
-
-    _typed: _core.Archive
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
 
 
 class Archive(Mapping[str, Tensor]):
@@ -43,7 +34,8 @@ class Archive(Mapping[str, Tensor]):
         self._version = native.version
         self._path = path
         self._guards = guards
-        self._selections: tuple[tuple[list[str], list[str]], ...] = selections
+        self._metadata: _metadata.Metadata | None = None
+        self._selections: tuple[tuple[list[str] | None, list[str]], ...] = selections
 
     @property
     def format(self) -> str:
@@ -52,10 +44,11 @@ class Archive(Mapping[str, Tensor]):
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """A copy of the file's metadata."""
-        metadata = _Metadata(self._native.metadata)
-        metadata._typed = self._native.without_tensors()
-        return metadata
+        """The file's metadata. A change to it shows in what this archive is saved as."""
+        native = self._native
+        if self._metadata is None:
+            self._metadata = _metadata.Metadata(native)
+        return self._metadata
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -64,7 +57,7 @@ class Archive(Mapping[str, Tensor]):
 
     def replace(self, tensors: Mapping[str, Any]) -> Archive:
         """A new archive with these tensors replaced or added. It keeps the rest, and any graph."""
-        native = self._native.copy()
+        native = self._edited().copy()
         for name, value in tensors.items():
             (native.replace if native.contains(name) else native.add)(name, to_handle(value, name))
         return Archive(native, None)
@@ -82,6 +75,18 @@ class Archive(Mapping[str, Tensor]):
         if self._open is None:
             raise ArgumentError("the archive is closed")
         return self._open
+
+    def _changes(self) -> dict[str, Any]:
+        return {} if self._metadata is None else self._metadata.changes(self._native)
+
+    def _edited(self) -> _core.Archive:
+        """The native archive with the changes that were made to `metadata`."""
+        if not (changes := self._changes()):
+            return self._native
+        native = self._native.copy()
+        typed = [format.id for format in _core.all_formats() if format.has_typed_metadata]
+        _metadata.update(native, changes, self._format in typed)
+        return native
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self:
@@ -112,10 +117,17 @@ class Archive(Mapping[str, Tensor]):
     def __deepcopy__(self, memo: Any) -> Archive:
         return open_whole(self)
 
-    def __reduce__(self) -> tuple[Callable[..., Archive], tuple[Any, ...]]:
+    def __setstate__(self, changes: dict[str, Any]) -> None:
+        for key, value in changes.items():
+            if value is None:
+                self.metadata.pop(key, None)
+            else:
+                self.metadata[key] = value
+
+    def __reduce__(self) -> tuple[Callable[..., Archive], tuple[Any, ...], dict[str, Any]]:
         if self._path is None:
             raise TypeError("only an archive that was opened from a path can be pickled")
-        return _reopen, (self._path, self._selections, self._guards, self._version)
+        return _reopen, (self._path, self._selections, self._guards, self._version), self._changes()
 
     def __repr__(self) -> str:
         where = "" if self._path is None else f" {self._name!r}"
@@ -160,7 +172,9 @@ def open_whole(
 ) -> Archive:
     options = {**(guards or {}), "quiet": quiet, "strict": strict}
     if isinstance(src, Archive):
-        return Archive(src._native, src._path, src._selections, src._guards)
+        copy = Archive(src._native, src._path, src._selections, src._guards)
+        copy.__setstate__(src._changes())
+        return copy
     if isinstance(src, str | os.PathLike):
         path = src if isinstance(src, str) and "://" in src else os.fsdecode(Path(src).absolute())
         return Archive(_core.Archive.open_path(src, options), path, (), guards)
@@ -183,11 +197,21 @@ def selection(include: Patterns, exclude: Patterns) -> tuple[list[str], list[str
 
 
 def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
-    patterns = selection(include, exclude)
-    if not any(patterns):
+    """An empty list for `include` asks for no tensors. Patterns that leave none are an error."""
+    wanted = None if include is None else as_patterns(include)
+    patterns = wanted, as_patterns(exclude)
+    if patterns == (None, []):
         return archive
-    native = archive._native.reopen(*patterns)
-    return Archive(native, archive._path, (*archive._selections, patterns), archive._guards)
+    native = _selected(archive._native, *patterns)
+    chosen = Archive(native, archive._path, (*archive._selections, patterns), archive._guards)
+    chosen.__setstate__(archive._changes())
+    return chosen
+
+
+def _selected(
+    native: _core.Archive, include: list[str] | None, exclude: list[str]
+) -> _core.Archive:
+    return native.emptied() if include == [] else native.reopen(include or [], exclude)
 
 
 def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
@@ -197,5 +221,5 @@ def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
         message = f"{name}: it has changed since this archive was opened; open it again"
         raise error_of("io", message, file=name)
     for patterns in selections:
-        native = native.reopen(*patterns)
+        native = _selected(native, *patterns)
     return Archive(native, path, selections, guards)

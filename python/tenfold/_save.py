@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, Any, TypeAlias, Unpack
 
-from . import _core
+from . import _core, _metadata
 from ._archive import Archive, Source, open_whole
 from ._errors import ArgumentTypeError, LossError, warn
 from ._file_objects import write_all
 from ._ingest import to_handle
 from ._options import ConvertOptions, format_for, native_edits, native_options
-from ._tree import TREE_KEY, Flattener, is_array, without_objects
+from ._tree import Flattener, is_array, without_objects
 
 Target: TypeAlias = str | os.PathLike[str] | IO[bytes] | None
 
@@ -35,8 +35,8 @@ def save(
             a whole checkpoint of dicts, lists and scalars, which `load(tree=True)` gives back.
         path: A path or an s3 URL; its extension picks the format. It may be a binary file object,
             or None to get bytes back; without an extension or `format`, those are safetensors.
-        metadata: For the file. An Archive keeps its own unless this is given. NumPy's scalars
-            and arrays keep their width, and so do the values of an Archive's `metadata`.
+        metadata: For the file. It is added to an Archive's own, and None removes a key. NumPy's
+            scalars and arrays keep their width, and so do the values of an Archive's `metadata`.
         **options: As for `convert`.
 
     Returns:
@@ -44,18 +44,13 @@ def save(
     """
     format = format_for(path, options)
     if isinstance(tensors, Archive):
-        native, tree = tensors._native if metadata is None else tensors._native.copy(), None
+        native, tree = tensors._edited() if metadata is None else tensors._edited().copy(), None
     else:
         native = _core.Archive()
         arrays, tree = _take_apart(tensors, format, options)
         native.add_all(arrays, to_handle)
     if metadata is not None:
-        typed = tensors._native if isinstance(tensors, Archive) else None
-        entries = dict(metadata)
-        # Another archive's metadata has that archive's tree in it.
-        if (own_tree := native.metadata.get(TREE_KEY)) is not None:
-            entries[TREE_KEY] = own_tree
-        native.set_metadata(entries, getattr(metadata, "_typed", typed), format.has_typed_metadata)
+        _metadata.update(native, metadata, format.has_typed_metadata)
     if tree is not None:
         native.set_tree(tree)
     return _write([native], path, options, force=True)
@@ -130,7 +125,7 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
     quiet, strict = bool(options.get("quiet")), bool(options.get("strict"))
     sources: Any = src if isinstance(src, list | tuple) else [src]
     natives = [
-        each if isinstance(each, str | os.PathLike) else open_whole(each, quiet, strict)._native
+        each if isinstance(each, str | os.PathLike) else open_whole(each, quiet, strict)._edited()
         for each in sources
     ]
     return _write(natives, dst, options, force=False)

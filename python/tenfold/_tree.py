@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 from enum import Enum
 from typing import Any
 
-from ._errors import ArgumentError
+from ._errors import ArgumentError, ArgumentTypeError
 
 TREE_KEY = "tenfold.tree/1"
 _DEEPEST = 256
@@ -106,6 +106,11 @@ class Flattener:
                 s for cls in kind.__mro__ for s in getattr(cls, "__slots__", ()) if s[:2] != "__"
             )
             fields = {slot: getattr(value, slot) for slot in slots if hasattr(value, slot)}
+            if not fields and not hasattr(value, "__dict__"):
+                where = f"{'.'.join(path)[:200]!r} is" if path else "this is"
+                raise ArgumentTypeError(
+                    f"{where} a {kind.__name__}, which is not an array and cannot be saved"
+                )
             node = self._node(getattr(value, "__dict__", {}) | fields, path)
         if kind in _DICTS or kind in _SEQUENCES or kind.__module__.startswith("tenfold."):
             return node

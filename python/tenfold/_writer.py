@@ -65,7 +65,7 @@ class Writer:
         """Writes the file."""
         with self._turn():
             holder = _core.Archive()
-            holder.set_metadata(self.metadata, self._typed, self._narrows)
+            holder.update_metadata(self.metadata, self._typed, self._narrows)
             self._native.commit(holder)
             self._finished = True
 

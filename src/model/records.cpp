@@ -176,6 +176,11 @@ Value tree_of(const Archive& archive, const Execution& execution) {
 }
 
 void set_tree(Archive& archive, const Value& tree) try {
+  if (tree.kind() == Value::Kind::null) {
+    recorded_tree(archive) = nullptr;
+    archive.metadata().erase(tree_key);
+    return;
+  }
   TiePairs pairs;
   adopt({to_node(tree)}, pairs, archive);
   record(pairs, archive);

@@ -82,9 +82,11 @@ void set_key(Attributes& metadata, const std::string& key, const std::string& te
 }  // namespace
 
 Archive edit_metadata(Archive archive, std::span<const MetadataEdit> edits, bool guesses_types) {
-  for (const auto& [key, text, dtype] : edits) {
+  for (const auto& [key, text, dtype, is_json] : edits) {
     if (key.empty()) fail(ErrorKind::invalid_argument, "a metadata key cannot be empty");
-    if (text) {
+    if (text && is_json && !dtype && !guesses_types && archive.metadata().find(key) == nullptr) {
+      archive.metadata().set(key, as_json(*text).value_or(Value(*text)));
+    } else if (text) {
       set_key(archive.metadata(), key, *text, dtype, guesses_types);
     } else {
       archive.metadata().erase(key);

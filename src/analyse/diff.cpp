@@ -211,7 +211,7 @@ Diff diff(const Archive& a, const Archive& b, const DiffOptions& options) {
   passes::Renamer renamer(renames);
   std::vector sides{passes::rename(a, renamer), b};
   renamer.warn_of_unmatched(options.execution);
-  passes::require_matches(sides, options.include);
+  passes::require_matches(sides, options.include, options.exclude);
   for (Archive& side : sides)
     side = passes::keep_matching(std::move(side), options.include, options.exclude);
   const auto partner = [&](const Archive& other, const std::string& name) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/fail.h"
 #include "formats/table.h"
 #include "model/records.h"
 #include "passes/metadata.h"
@@ -17,7 +18,7 @@ Archive apply_edits(std::vector<Archive> sources, const std::string& format,
                     const ConvertOptions& options) {
   const Execution& execution = options.save.execution;
   passes::Renamer renamer(options.rename);
-  passes::require_matches(sources, options.include);
+  passes::require_matches(sources, options.include, options.exclude);
   for (Archive& source : sources) {
     decode_records(source);
     source = passes::drop_removed_records(std::move(source), options.meta);
@@ -30,6 +31,10 @@ Archive apply_edits(std::vector<Archive> sources, const std::string& format,
   Archive archive = passes::unite(std::move(sources), losses);
   for (const std::string& loss : losses)
     options.save.strict ? fail_strict(loss) : warn(execution, loss);
+  const auto sets_key = [](const MetadataEdit& edit) { return edit.text && edit.key != tree_key; };
+  if (!format.empty() && !formats::by_id(format).holds_metadata &&
+      std::ranges::any_of(options.meta, sets_key))
+    fail(ErrorKind::invalid_argument, "{} has no place for metadata, so none can be set", format);
   const bool guesses_types = !format.empty() && formats::by_id(format).needs_typed_metadata;
   return passes::edit_metadata(std::move(archive), options.meta, guesses_types);
 }

@@ -11,18 +11,28 @@
 namespace tenfold {
 namespace {
 
-bool matches(const std::string& pattern, const std::string& name) {
-  return pattern == name || ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+/// A pattern that is a tensor's name means that tensor alone, so "w[0]" does not match "w0".
+bool matches(const std::string& pattern, const std::string& name, const Archive& archive) {
+  return pattern == name ||
+         (::fnmatch(pattern.c_str(), name.c_str(), 0) == 0 && !archive.contains(pattern));
+}
+
+bool is_selected(const std::string& name, const Archive& archive,
+                 const std::vector<std::string>& include, const std::vector<std::string>& exclude) {
+  const auto hit = [&](const std::string& pattern) { return matches(pattern, name, archive); };
+  return (include.empty() || std::ranges::any_of(include, hit)) &&
+         std::ranges::none_of(exclude, hit);
 }
 
 }  // namespace
 
 void passes::require_matches(std::span<const Archive> archives,
-                             const std::vector<std::string>& include) {
+                             const std::vector<std::string>& include,
+                             const std::vector<std::string>& exclude) {
   for (const std::string& pattern : include) {
     const auto has_match = [&](const Archive& archive) {
-      return std::ranges::any_of(archive,
-                                 [&](const auto& entry) { return matches(pattern, entry.name); });
+      return std::ranges::any_of(
+          archive, [&](const auto& entry) { return matches(pattern, entry.name, archive); });
     };
     if (std::ranges::none_of(archives, has_match)) {
       fail(ErrorKind::tensor_not_found,
@@ -30,22 +40,28 @@ void passes::require_matches(std::span<const Archive> archives,
            quote(pattern));
     }
   }
+  const auto keeps_any = [&](const Archive& archive) {
+    return std::ranges::any_of(archive, [&](const auto& entry) {
+      return is_selected(entry.name, archive, include, exclude);
+    });
+  };
+  if (!std::ranges::all_of(archives, &Archive::empty) && std::ranges::none_of(archives, keeps_any))
+    fail(ErrorKind::tensor_not_found, "the patterns leave out every tensor");
 }
 
 Archive passes::keep_matching(Archive archive, const std::vector<std::string>& include,
                               const std::vector<std::string>& exclude) {
   if (include.empty() && exclude.empty()) return archive;
+  // `remove_if` asks about every entry before it removes any.
   archive.remove_if([&](const Archive::Entry& entry) {
-    const auto hit = [&](const std::string& pattern) { return matches(pattern, entry.name); };
-    return (!include.empty() && std::ranges::none_of(include, hit)) ||
-           std::ranges::any_of(exclude, hit);
+    return !is_selected(entry.name, archive, include, exclude);
   });
   return archive;
 }
 
 Archive select(Archive archive, const std::vector<std::string>& include,
                const std::vector<std::string>& exclude) {
-  passes::require_matches(std::span(&archive, 1), include);
+  passes::require_matches(std::span(&archive, 1), include, exclude);
   return passes::keep_matching(std::move(archive), include, exclude);
 }
 

@@ -9,7 +9,9 @@
 namespace tenfold::passes {
 
 /// Throws for a pattern that matches no name in any of the archives.
-void require_matches(std::span<const Archive> archives, const std::vector<std::string>& include);
+/// It also throws if the patterns leave no tensor at all.
+void require_matches(std::span<const Archive> archives, const std::vector<std::string>& include,
+                     const std::vector<std::string>& exclude);
 
 /// Keeps the tensors whose names match a pattern in `include`, or all if it is empty, and none in
 /// `exclude`.

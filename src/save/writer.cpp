@@ -3,6 +3,7 @@
 // copy, and lets every format work, including those whose header comes first.
 #include <tenfold/writer.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
@@ -43,6 +44,19 @@ class Spool final : public ByteSource {
   std::unique_ptr<stores::FileSink> sink_;
   SourcePtr file_;
 };
+
+/// Elements are appended in row-major order, so a block of columns would be scrambled. A chunk with
+/// one axis is taken as the next elements, whatever the tensor's shape.
+void require_rows(const Shape& chunk, const Shape& declared) {
+  const auto first = std::ranges::find_if(chunk, [](auto length) { return length != 1; });
+  if (declared.size() < 2 || first == chunk.end()) return;
+  const std::span row(first + 1, chunk.end());
+  if (row.size() >= declared.size() ||
+      !std::ranges::equal(row, std::span(declared).last(row.size()))) {
+    fail(ErrorKind::invalid_argument, "a chunk of shape {} is not whole rows of the declared {}",
+         to_string(chunk), to_string(declared));
+  }
+}
 
 }  // namespace
 
@@ -87,6 +101,7 @@ class Writer::State {
       fail(ErrorKind::invalid_argument, "the chunk holds {}, but {} was declared",
            describe_type(part), to_string(declared_));
     }
+    if (owed_ != 0) require_rows(chunk.shape(), (archive_.end() - 1)->tensor.shape());
     if (chunk.nbytes() < owed_ && bits_in_last_byte(part.dtype, chunk.size()) != 0) {
       fail(ErrorKind::invalid_argument,
            "a chunk of {} must fill whole bytes, unless it is the last", to_string(part.dtype));
@@ -151,8 +166,7 @@ class Writer::State {
   }
 
   /// Copies the bytes to the spool, and returns them as a source. A file could be rewritten before
-  /// the
-  /// commit, so its bytes are copied too.
+  /// the commit, so its bytes are copied too.
   SourcePtr spool(const SourcePtr& source, std::optional<std::string_view> name) {
     const std::uint64_t offset = spool_->sink().position();
     const Execution execution{.threads = options_.execution.threads,

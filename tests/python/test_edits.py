@@ -266,3 +266,35 @@ def test_python_takes_an_equals_sign_in_new_names_and_metadata_keys():
     edits = {"rename": {"^w$": "lr=0.1"}, "meta": {"a=b": "c=d", "k:int8": ""}}
     archive = tenfold.open(tenfold.save({"w": ramp(1)}, None, **edits))
     assert (list(archive), archive.metadata) == (["lr=0.1"], edits["meta"])
+
+
+def test_a_pattern_that_is_a_name_means_that_tensor():
+    tenfold.save({"w[0]": np.ones(1), "w0": np.ones(1)}, "m.safetensors")
+    assert list(tenfold.load("m.safetensors", exclude="w[0]")) == ["w0"]
+    assert list(tenfold.load("m.safetensors", include="w[0]")) == ["w[0]"]
+    assert list(tenfold.load("m.safetensors", include="w[01]")) == ["w0"]
+
+
+@pytest.mark.parametrize("command", ["verify", "hash", "diff one.npz", "convert one.npz"])
+def test_a_selection_of_nothing_is_an_error(command):
+    for path in ("one.npz", "two.npz"):
+        np.savez(path, w=np.ones(1))
+    force = ["--force"] if command.startswith("convert") else []
+    done = cli(*command.split(), "two.npz", "--exclude", "*", *force, status=2)
+    assert "leave out every tensor" in done.stderr
+
+
+def test_metadata_cannot_be_set_where_it_has_no_place():
+    np.savez("one.npz", w=np.ones(1))
+    assert "no place" in cli("convert", "one.npz", "o.npz", "--meta", "k=v", status=2).stderr
+
+
+def test_a_writer_refuses_a_block_of_columns():
+    values = np.arange(24, dtype="f4").reshape(4, 6)
+    with tenfold.Writer("m.npz") as writer:
+        writer.declare("w", "float32", (4, 6))
+        with pytest.raises(ValueError, match="not whole rows"):
+            writer.append(values[:, :3])
+        for chunk in (values[:2], values[2], values[3:, :3], values[3, 3:]):
+            writer.append(chunk)
+    assert np.array_equal(np.load("m.npz")["w"], values)

@@ -206,6 +206,9 @@ struct Format {
   std::optional<Objection> (*objection_to)(std::string_view name, const Tensor& tensor) = nullptr;
   /// Lays out a file. It may rely on `objection_to` having accepted every tensor.
   FilePlan (*plan)(const Archive& archive, const OutputFile& file) = nullptr;
+  /// Whether the programs that run such a file need this tensor in float32, whatever type the
+  /// others get. Null if they take any.
+  bool (*needs_float32)(const Attributes& metadata, const Archive::Entry& entry) = nullptr;
 };
 
 /// The objections that formats of plain arrays share: other layouts, and types that they lack.

@@ -58,7 +58,8 @@ std::span<const Format> readers() {
              .detect = gguf::detect,
              .read = gguf::read,
              .objection_to = gguf::objection_to,
-             .plan = gguf::plan},
+             .plan = gguf::plan,
+             .needs_float32 = gguf::needs_float32},
       Format{
           .id = "torch",
           .extensions = {".pt", ".pth", ".bin", ".ckpt"},

@@ -18,6 +18,7 @@
 #include "model/ties.h"
 #include "transforms/cast.h"
 #include "transforms/elements.h"
+#include "transforms/spared.h"
 #include "transforms/strided.h"
 
 namespace tenfold {
@@ -33,10 +34,11 @@ class Loader {
   }
 
   /// With `may_map` false, the array is a copy whatever the options say.
-  void add(const Tensor& stored, std::optional<std::string_view> name, bool may_map) {
+  void add(const Tensor& stored, std::optional<std::string_view> name, bool may_map,
+           bool may_cast = true) {
     // Counting references is much of what a small tensor costs, so none is taken without need.
     const auto cast =
-        options_.dtype
+        options_.dtype && may_cast
             ? std::optional(transforms::cast_floating(stored, options_.dtype, options_.cast))
             : std::nullopt;
     const Tensor& tensor = cast ? *cast : stored;
@@ -147,6 +149,8 @@ std::vector<Array> load(const Archive& archive, const LoadOptions& options) {
   const auto ties = find_ties(
       archive, options.memory == Memory::shared ? RecordedTies::ignore : RecordedTies::verify);
   const std::span entries(archive.begin(), archive.size());
+  const auto spared = options.dtype ? transforms::spared_from_cast(archive, options.execution)
+                                    : transforms::Names();
   Loader loader(options, entries.size(), true);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (ties[i].first != i) {
@@ -156,7 +160,8 @@ std::vector<Array> load(const Archive& archive, const LoadOptions& options) {
     // Tensors that share bytes without being tied get a copy, so that an edit reaches only one.
     in_tensor(entries[i].name, [&] {
       loader.add(entries[i].tensor, entries[i].name,
-                 !ties[i].overlaps || options.memory == Memory::shared);
+                 !ties[i].overlaps || options.memory == Memory::shared,
+                 !spared.contains(entries[i].name));
     });
   }
   return loader.finish();

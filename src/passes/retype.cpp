@@ -1,13 +1,17 @@
 #include "passes/retype.h"
 
+#include <fmt/format.h>
+
 #include <map>
 
 #include "core/dtype.h"
+#include "core/fail.h"
 #include "core/text.h"
 #include "layouts/ggml.h"
 #include "model/layout.h"
 #include "passes/pass.h"
 #include "transforms/cast.h"
+#include "transforms/spared.h"
 
 namespace tenfold::passes {
 namespace {
@@ -23,32 +27,66 @@ Tensor made_dense(const Tensor& tensor, const SaveOptions& options) {
   return options.densify && is_sparse(tensor) ? tensor.densify() : tensor;
 }
 
-/// Every option that names a type is weighed here.
-TargetType choose_type(const Archive::Entry& entry, const SaveOptions& options) {
-  if (!options.quantize.empty() && entry.tensor.shape().size() >= 2) {
-    const BlockType& blocks = quantizer_for(options.quantize);
-    if (fills_blocks(entry.tensor, blocks)) return {.blocks = &blocks};
+/// Gives the tensors of one archive their new types.
+class Retyper {
+ public:
+  Retyper(const Archive& archive, const formats::Format& format, const SaveOptions& options)
+      : format_(format), options_(options), metadata_(archive.metadata()) {
+    if (options.dtype) {
+      spared_ = transforms::spared_from_cast(archive, options.execution);
+    } else if (!options.quantize.empty()) {
+      spared_ = transforms::quantized_with_scales(archive);
+    }
   }
-  return {.dtype = options.dtype};
-}
 
-Tensor retyped(const std::string& name, const Tensor& tensor, const SaveOptions& options) {
-  if (is_nested(tensor))
-    return transforms::map_children(
-        tensor, [&](const Tensor& child) { return retyped(name, child, options); });
-  const Archive::Entry dense{name, made_dense(tensor, options)};
-  const auto [blocks, dtype] = choose_type(dense, options);
-  return blocks != nullptr ? dense.tensor.quantize(blocks->name)
-                           : transforms::cast_floating(dense.tensor, dtype, options.cast);
+  Tensor retyped(const std::string& name, const Tensor& tensor) const {
+    if (is_nested(tensor))
+      return transforms::map_children(tensor,
+                                      [&](const Tensor& child) { return retyped(name, child); });
+    const Archive::Entry dense{name, made_dense(tensor, options_)};
+    const auto [blocks, dtype] = choose_type(dense);
+    return blocks != nullptr ? dense.tensor.quantize(blocks->name)
+                             : transforms::cast_floating(dense.tensor, dtype, options_.cast);
+  }
+
+ private:
+  /// Every option that names a type is weighed here.
+  TargetType choose_type(const Archive::Entry& entry) const {
+    if (spared_.contains(entry.name)) return {};
+    if (format_.needs_float32 != nullptr && format_.needs_float32(metadata_, entry))
+      return {.dtype = options_.dtype || !options_.quantize.empty() ? std::optional(DType::float32)
+                                                                    : std::nullopt};
+    if (!options_.quantize.empty() && entry.tensor.shape().size() >= 2) {
+      const BlockType& blocks = quantizer_for(options_.quantize);
+      if (fills_blocks(entry.tensor, blocks)) return {.blocks = &blocks};
+    }
+    return {.dtype = options_.dtype};
+  }
+
+  const formats::Format& format_;
+  const SaveOptions& options_;
+  Attributes metadata_;
+  transforms::Names spared_;
+};
+
+/// Such a weight would come out as its bare codes, which are not its values.
+void refuse_separate_scales(const Archive& archive) {
+  const transforms::Names names = transforms::quantized_with_scales(archive);
+  if (names.empty()) return;
+  fail(ErrorKind::unsupported,
+       "weights whose scales are separate tensors cannot be dequantized: {}",
+       quote_some(std::vector<std::string>(names.begin(), names.end())));
 }
 
 }  // namespace
 
-Archive retype(Archive archive, const SaveOptions& options) {
+Archive retype(Archive archive, const formats::Format& format, const SaveOptions& options) {
   if (!options.dtype && !options.dequantize && !options.densify && options.quantize.empty())
     return archive;
+  if (options.dequantize) refuse_separate_scales(archive);
+  const Retyper retyper(archive, format, options);
   return change_each_tensor(std::move(archive), [&](const Archive::Entry& entry) {
-    return retyped(entry.name, entry.tensor, options);
+    return retyper.retyped(entry.name, entry.tensor);
   });
 }
 
@@ -60,6 +98,7 @@ void warn_of_unquantized(const Archive& before, const Archive& after, const Save
                          spell({"dequantize", "true"}, options.execution.wording));
     if (!is_dense(tensor) || !is_floating(given.dtype())) return "are not dense real floats";
     if (tensor.shape().size() < 2) return "have fewer than two axes";
+    if (fills_blocks(tensor, type)) return "would break the model";
     return fmt::format("have rows that are no multiple of {}", type.elements);
   };
   std::map<std::string, std::vector<std::string>> by_reason;
@@ -67,9 +106,16 @@ void warn_of_unquantized(const Archive& before, const Archive& after, const Save
     if (layout_of(tensor).blocks != &type)
       by_reason[reason(before.at(name), tensor)].push_back(name);
   }
-  for (const auto& [why, names] : by_reason)
-    warn(options.execution,
-         fmt::format("not quantized, since they {}: {}", why, quote_some(names)));
+  std::vector<std::string> lines;
+  std::size_t passed_over = 0;
+  for (const auto& [why, names] : by_reason) {
+    lines.push_back(fmt::format("not quantized, since they {}: {}", why, quote_some(names)));
+    passed_over += names.size();
+  }
+  if (passed_over != 0 && passed_over == after.size())
+    fail(ErrorKind::invalid_argument, "no tensor can be quantized. These are {}",
+         fmt::join(lines, "; and "));
+  for (const std::string& line : lines) warn(options.execution, line);
 }
 
 }  // namespace tenfold::passes

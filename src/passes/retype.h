@@ -4,13 +4,15 @@
 #include <tenfold/archive.h>
 #include <tenfold/save.h>
 
+#include "formats/format.h"
+
 namespace tenfold::passes {
 
 /// Gives each tensor, lazily, the type that `dtype`, `quantize`, `dequantize` and `densify` ask
-/// for.
-Archive retype(Archive archive, const SaveOptions& options);
+/// for. A tensor keeps its own where another would break the model.
+Archive retype(Archive archive, const formats::Format& format, const SaveOptions& options);
 
-/// Names the tensors that `quantize` passed over, and says why.
+/// Names the tensors that `quantize` passed over, and says why. Throws if it passed over all.
 void warn_of_unquantized(const Archive& before, const Archive& after, const SaveOptions& options);
 
 }  // namespace tenfold::passes

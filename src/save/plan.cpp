@@ -132,7 +132,7 @@ Archive run_passes(Archive archive, const Target& target, const SaveOptions& opt
   if (format.holds_ties || options.dtype || !options.quantize.empty())
     archive = passes::restore_ties(std::move(archive));
   const Archive before = options.quantize.empty() ? Archive() : archive;
-  archive = passes::retype(std::move(archive), options);
+  archive = passes::retype(std::move(archive), format, options);
   passes::raise_objections(archive, format);
   if (!options.quantize.empty()) passes::warn_of_unquantized(before, archive, options);
   const bool is_split =

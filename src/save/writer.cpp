@@ -23,6 +23,7 @@
 #include "stores/local/file_sink.h"
 #include "stores/locate.h"
 #include "transforms/cast.h"
+#include "transforms/spared.h"
 
 namespace tenfold {
 namespace {
@@ -139,13 +140,16 @@ class Writer::State {
     require_complete();
     Archive alone;
     alone.add(name, tensor);
-    alone = passes::retype(std::move(alone), options_);
+    alone = passes::retype(std::move(alone), *target_.format, options_);
     in_file(path_.native(), [&] {
       if (archive_.contains(name))
         throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);
       passes::raise_objections(alone, *target_.format);
     });
-    return alone.at(name);
+    // The commit decides the type where that depends on the other tensors or on the metadata.
+    const bool must_wait =
+        target_.format->needs_float32 != nullptr || transforms::may_be_spared({name, tensor});
+    return must_wait ? tensor : alone.at(name);
   }
 
   Tensor keep(const Tensor& tensor, std::string_view name) {

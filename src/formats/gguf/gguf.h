@@ -9,5 +9,6 @@ bool detect(const InputFile& file);
 Archive read(const InputFile& file);
 std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan(const Archive& archive, const OutputFile& file);
+bool needs_float32(const Attributes& metadata, const Archive::Entry& entry);
 
 }  // namespace tenfold::formats::gguf

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "formats/gguf/fields.h"
+#include "formats/gguf/gguf.h"
 #include "formats/gguf/spec.h"
 #include "layouts/ggml.h"
 
@@ -54,16 +55,6 @@ std::optional<std::uint32_t> file_type_of(const Archive& archive) {
   return static_cast<std::uint32_t>(found->second);
 }
 
-/// Whether llama.cpp needs the tensor in float32. That holds for vectors, and for the matrices that
-/// are not used in a matrix product, which are known by their names.
-bool needs_float32(std::string_view name, const Tensor& tensor) {
-  constexpr std::array words{"_norm.", "token_types.",   "position_embd.", "conv1d.",
-                             "ssm_a",  "time_mix_first", "time_mix_lerp"};
-  return tensor.shape().size() == 1 || std::ranges::any_of(words, [&](std::string_view word) {
-           return name.find(word) != std::string_view::npos;
-         });
-}
-
 }  // namespace
 
 void describe_new_types(Attributes& metadata, const Archive& archive, const SaveOptions& options) {
@@ -93,20 +84,20 @@ void warn_of_what_ggml_refuses(const Archive& archive, const Attributes& metadat
                                 quote_some(names)));
 }
 
-void warn_of_narrowed_tensors(const Archive& archive, const SaveOptions& options) {
-  if (archive.metadata().find("general.architecture") == nullptr) return;
-  std::vector<std::string> names;
-  for (const auto& [name, tensor] : archive) {
-    const bool is_narrowed = ggml_type_of(tensor) != nullptr ? !options.quantize.empty()
-                                                             : tensor.dtype() == options.dtype &&
-                                                                   tensor.dtype() != DType::float32;
-    if (is_narrowed && needs_float32(name, tensor)) names.push_back(name);
-  }
-  if (!names.empty())
-    warn(options.execution,
-         "llama.cpp runs a model only if its norms, biases and a few other tensors are float32, "
-         "and these no longer are: " +
-             quote_some(names));
+/// llama.cpp takes other types only for the weights of matrix products and for embeddings. The rest
+/// are the vectors, and matrices that are known by their names. An expert router stays float32 too,
+/// since a small error there picks another expert.
+bool needs_float32(const Attributes& metadata, const Archive::Entry& entry) {
+  constexpr std::array words{"_norm.",          "token_types.",   "position_embd.", "conv1d.",
+                             "shortconv.conv.", "time_mix_first", "time_mix_lerp",  "ffn_gate_inp"};
+  const std::string_view name = entry.name;
+  const auto is_in_name = [&](std::string_view word) {
+    return name.find(word) != std::string_view::npos;
+  };
+  const bool is_special = entry.tensor.shape().size() <= 1 || name.ends_with(".bias") ||
+                          (name.starts_with("blk.") && !name.ends_with(".weight")) ||
+                          std::ranges::any_of(words, is_in_name);
+  return is_special && metadata.find("general.architecture") != nullptr;
 }
 
 }  // namespace tenfold::formats::gguf

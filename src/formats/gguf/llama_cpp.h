@@ -16,8 +16,4 @@ void describe_new_types(Attributes& metadata, const Archive& archive, const Save
 void warn_of_what_ggml_refuses(const Archive& archive, const Attributes& metadata,
                                std::uint64_t alignment, const Execution& execution);
 
-/// Warns if the options cast or quantize tensors that llama.cpp needs in float32, such as norms and
-/// biases. It does nothing unless the metadata has `general.architecture`.
-void warn_of_narrowed_tensors(const Archive& archive, const SaveOptions& options);
-
 }  // namespace tenfold::formats::gguf

@@ -178,7 +178,6 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   const Style style{source.version, is_big_endian(archive, source.big_endian), source.pads_end,
                     alignment != nullptr ? alignment->as_uint() : usual_alignment};
   warn_of_what_ggml_refuses(archive, metadata, style.alignment, file.options.execution);
-  warn_of_narrowed_tensors(archive, file.options);
 
   const auto runs = split(archive, file.options.max_shard_size);
   if (runs.size() > 0xffff)

@@ -15,6 +15,7 @@
 #include "model/layout.h"
 #include "model/ties.h"
 #include "transforms/cast.h"
+#include "transforms/spared.h"
 
 namespace tenfold::cuda {
 namespace {
@@ -111,12 +112,15 @@ void load(const Archive& archive, const Placement& place, Stream stream,
   // Nothing is placed unless all can be.
   for (const auto& entry : entries) in_tensor(entry.name, [&] { source_of(entry.tensor); });
   const auto ties = find_ties(archive, RecordedTies::verify);
+  const auto spared = options.dtype ? transforms::spared_from_cast(archive, options.execution)
+                                    : transforms::Names();
   Transfer transfer;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::string& name = entries[i].name;
     in_tensor(name, [&] {
-      const Archive::Entry cast{
-          name, transforms::cast_floating(entries[i].tensor, options.dtype, options.cast)};
+      const auto dtype = spared.contains(name) ? std::nullopt : options.dtype;
+      const Archive::Entry cast{name,
+                                transforms::cast_floating(entries[i].tensor, dtype, options.cast)};
       const auto tied_to = ties[i].first != i ? std::optional(ties[i].first) : std::nullopt;
       const auto out = place(cast, tied_to);
       if (!tied_to || !out.empty()) transfer.add({source_of(cast.tensor), name}, out);

@@ -25,6 +25,8 @@ struct DiffOptions {
   std::vector<std::string> include{};
   std::vector<std::string> exclude{};
   Execution execution{};
+  /// Whether metadata and a checkpoint's plain values must be equal too.
+  bool metadata = false;
 };
 
 struct Difference {
@@ -57,11 +59,21 @@ struct Diff {
   Archive only_b{};
   std::vector<Difference> different{};
 
-  bool equal() const { return only_a.empty() && only_b.empty() && different.empty(); }
+  /// The paths of a checkpoint's plain values, and the metadata keys, that differ or that only one
+  /// archive has.
+  std::vector<std::string> values{};
+  std::vector<std::string> metadata{};
+  /// Whether those two count for `equal`, as `DiffOptions::metadata` asks.
+  bool counts_metadata = false;
+
+  bool equal() const {
+    return only_a.empty() && only_b.empty() && different.empty() &&
+           (!counts_metadata || (values.empty() && metadata.empty()));
+  }
 };
 
 /// Compares tensors by name and logical value, in parallel and in bounded memory. NaN equals NaN.
-/// Two archives of one tensor each compare whatever its names. Metadata is not compared.
+/// Two archives of one tensor each compare whatever its names.
 TENFOLD_API Diff diff(const Archive& a, const Archive& b, const DiffOptions& options = {});
 
 TENFOLD_API std::string to_json(const Diff& diff);

@@ -32,7 +32,8 @@ nb::tuple run_diff(const Archive& a, const Archive& b, const nb::dict& given) {
                             names_from(given["rename"]),
                             names_from(given["include"]),
                             names_from(given["exclude"]),
-                            python_execution(field<unsigned>(given, "threads"))};
+                            python_execution(field<unsigned>(given, "threads")),
+                            field<bool>(given, "metadata")};
   const Diff result =
       released([&, html = field<Page>(given, "html"), title = from_name(given["title"])] {
         Diff found = diff(a, b, options);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
@@ -89,13 +89,18 @@ class Difference:
 
 @dataclass(frozen=True)
 class Diff:
-    """What `diff` found. `same` counts the tensors that agree."""
+    """What `diff` found. `same` counts the tensors that agree.
+
+    `values` has the paths of a checkpoint's plain values that differ, and `metadata` the keys.
+    """
 
     equal: bool
     same: int
     only_a: list[str]
     only_b: list[str]
     different: list[Difference]
+    values: list[str] = field(default_factory=list)
+    metadata: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         raise TypeError("a Diff is neither true nor false; ask for .equal")
@@ -154,6 +159,7 @@ def diff(
     exclude: Patterns = None,
     html: str | os.PathLike[str] | None = None,
     threads: int = 0,
+    metadata: bool = False,
 ) -> Diff:
     """Compares tensors by name and logical value, whatever their formats. NaN equals NaN.
 
@@ -166,8 +172,10 @@ def diff(
         include, exclude: Shell patterns for the names on both sides, after renaming.
         html: A page to write as well.
         threads: At most this many; 0 for every usable CPU.
+    metadata: Metadata and a checkpoint's plain values must be equal too.
     """
     options = {
+        "metadata": bool(metadata),
         "atol": atol,
         "rtol": rtol,
         "rename": [_spelled(rule) for rule in as_renames(rename)],
@@ -178,7 +186,7 @@ def diff(
         "threads": threads,
     }
     text, only_a, only_b, names = _core.diff(
-        _archive_of(a)._native, _archive_of(b)._native, options
+        _archive_of(a)._edited(), _archive_of(b)._edited(), options
     )
     found = json.loads(text)
     different = []
@@ -189,7 +197,9 @@ def diff(
         for key in ("max_abs", "rel_error", "cosine"):
             row[key] = None if row[key] is None else float(row[key])
         different.append(Difference(**row))
-    return Diff(found["equal"], found["same"], only_a, only_b, different)
+    return Diff(
+        found["equal"], found["same"], only_a, only_b, different, found["values"], found["metadata"]
+    )
 
 
 def show(src: Tensors, expression: str = "") -> str:

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "analyse/plain_values.h"
 #include "analyse/scan.h"
 #include "core/dtype.h"
 #include "core/fail.h"
@@ -218,7 +219,9 @@ Diff diff(const Archive& a, const Archive& b, const DiffOptions& options) {
     return are_single && !other.empty() ? &other.begin()->tensor : other.find(name);
   };
 
-  Diff result;
+  Diff result{.values = analyse::different_values(sides[0], sides[1]),
+              .metadata = analyse::different_metadata(sides[0], sides[1]),
+              .counts_metadata = options.metadata};
   for (const auto& [name, tensor] : sides[1]) {
     if (partner(sides[0], name) == nullptr) result.only_b.add(name, tensor);
   }

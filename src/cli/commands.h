@@ -26,6 +26,7 @@ struct Arguments {
   std::vector<std::string> meta;
   std::optional<double> atol;
   std::optional<double> rtol;
+  bool metadata = false;
   OpenOptions open;
   SaveOptions save;
   bool json = false;

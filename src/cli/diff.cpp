@@ -1,6 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tenfold/diff.h>
 #include <tenfold/text.h>
+
+#include <algorithm>
+#include <cmath>
 
 #include "cli/commands.h"
 #include "cli/table.h"
@@ -45,6 +48,32 @@ std::string diff_as_table(const Diff& diff, bool has_tolerance) {
                                           : "");
 }
 
+/// The table shows a NaN only as an infinite error, so these lines count them.
+std::string describe_nans(const Diff& diff, const Execution& execution) {
+  std::string lines;
+  for (const Difference& each : diff.different) {
+    if (!each.max_abs || !std::isinf(*each.max_abs)) continue;
+    Archive pair;
+    pair.add("A", each.a);
+    pair.add("B", each.b);
+    const auto sides = stats(pair, execution).tensors;
+    if (sides[0].nan + sides[1].nan != 0)
+      lines += fmt::format("{} has {} NaN in A and {} in B\n", printable(each.name), sides[0].nan,
+                           sides[1].nan);
+  }
+  return lines;
+}
+
+std::string describe_others(std::string_view what, const std::vector<std::string>& names,
+                            bool counts) {
+  if (names.empty()) return "";
+  const std::size_t shown = counts ? names.size() : std::min<std::size_t>(names.size(), 5);
+  return fmt::format("{} differ: {}{}{}\n", what,
+                     printable(fmt::to_string(fmt::join(std::span(names).first(shown), ", "))),
+                     shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "",
+                     counts ? "" : "; pass --metadata to have them count");
+}
+
 }  // namespace
 
 Exit diff(const Arguments& arguments, Console& console) {
@@ -52,17 +81,24 @@ Exit diff(const Arguments& arguments, Console& console) {
   const Diff result =
       tenfold::diff(open(arguments.source, whole), open(arguments.other, whole),
                     {arguments.atol, arguments.rtol, arguments.rename, arguments.open.include,
-                     arguments.open.exclude, whole.execution});
+                     arguments.open.exclude, whole.execution, arguments.metadata});
   if (!arguments.html.empty())
     save_html(result, arguments.html,
               fmt::format("A: {} · B: {}", display_name(arguments.source),
                           display_name(arguments.other)));
+  // Formats differ in their metadata as a rule, so it is named only when it counts.
+  const std::string others =
+      describe_others("plain values", result.values, arguments.metadata) +
+      (arguments.metadata ? describe_others("metadata keys", result.metadata, true) : "");
   if (arguments.json) {
     console.result(to_json(result) + '\n');
-  } else if (result.equal()) {
-    console.success(fmt::format("equal: {}\n", count_of(result.same.size(), "tensor")));
+  } else if (result.only_a.empty() && result.only_b.empty() && result.different.empty()) {
+    const std::string text =
+        fmt::format("equal: {}\n{}", count_of(result.same.size(), "tensor"), others);
+    result.equal() ? console.success(text) : console.result(text);
   } else {
-    console.result(diff_as_table(result, arguments.atol || arguments.rtol));
+    console.result(diff_as_table(result, arguments.atol || arguments.rtol) +
+                   describe_nans(result, whole.execution) + others);
   }
   return result.equal() ? Exit::ok : Exit::found_fault;
 }

@@ -163,6 +163,7 @@ class CommandLine {
     app.add_option("--rtol", arguments_.rtol, "Allow this error relative to B, and other dtypes")
         ->option_text("X");
     add_repeatable(app, "--rename", "REGEX=TEXT", arguments_.rename, "Rename A's tensors first");
+    app.add_flag("--metadata", arguments_.metadata, "Metadata and plain values must be equal too");
     add_html_option(app);
   }
 

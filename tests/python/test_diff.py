@@ -125,3 +125,20 @@ def test_one_changed_element_is_found_in_a_large_tensor_in_little_memory():
     (row,) = cli_json("diff", "a.pt", "b.safetensors", status=1)["different"]
     assert (row["count"], row["first_index"], row["max_abs"]) == (1, 100_000_001, 0.5)
     assert peak_mib("diff", "a.pt", "b.safetensors", "--atol", "1") < 64
+
+
+def test_plain_values_that_differ_are_named_and_count_on_request():
+    for path, lr in (("a.zt", 0.1), ("b.zt", 0.5)):
+        tree = {"w": np.ones(2), "groups": [{"lr": lr, "loss": float("nan")}], "epoch": 3}
+        tenfold.save(tree, path, metadata={"run": path, "same": "yes"})
+    assert "plain values differ: groups.0.lr;" in cli("diff", "a.zt", "b.zt").stdout
+    assert "keys differ: run\n" in cli("diff", "a.zt", "b.zt", "--metadata", status=1).stdout
+    found = tenfold.diff("a.zt", "b.zt", metadata=True)
+    assert (found.equal, found.values, found.metadata) == (False, ["groups.0.lr"], ["run"])
+    assert tenfold.diff("a.zt", "a.zt", metadata=True).equal
+
+
+def test_a_nan_is_called_by_its_name():
+    np.save("a.npy", np.ones(4, "f4"))
+    np.save("b.npy", np.array([1, np.nan, 1, 1], "f4"))
+    assert "has 0 NaN in A and 1 in B" in cli("diff", "a.npy", "b.npy", status=1).stdout

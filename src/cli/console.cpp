@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <utility>
@@ -24,6 +25,9 @@ std::string as_flag(const Remedy& remedy) {
   return remedy.value.empty() || remedy.value == "true" ? flag : flag + ' ' + remedy.value;
 }
 
+/// A message that cannot be written is no reason to stop the work.
+void to_standard_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
 }  // namespace
 
 Console::Console(bool quiet)
@@ -40,6 +44,10 @@ Execution Console::execution(unsigned threads) {
 void Console::result(std::string_view text) {
   clear_progress();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    if (errno == EPIPE) {  // The reader has had enough, as head does.
+      std::signal(SIGPIPE, SIG_DFL);
+      std::raise(SIGPIPE);
+    }
     throw Error(ErrorKind::io, "cannot write to standard output");
   }
 }
@@ -48,12 +56,12 @@ void Console::success(std::string_view text) { result(quiet_ ? "" : text); }
 
 void Console::warning(std::string_view message) {
   clear_progress();
-  if (!quiet_) fmt::print(stderr, "tenfold: warning: {}\n", message);
+  if (!quiet_) to_standard_error(fmt::format("tenfold: warning: {}\n", message));
 }
 
 void Console::error(std::string_view message) {
   clear_progress();
-  fmt::print(stderr, "tenfold: {}\n", printable(message));
+  to_standard_error(fmt::format("tenfold: {}\n", printable(message)));
 }
 
 void Console::error(Error failure) { error(failure.reword(as_flag).what()); }
@@ -67,14 +75,15 @@ void Console::progress(std::uint64_t done, std::uint64_t total) {
   const double share = static_cast<double>(done) / static_cast<double>(total);
   const double rate =
       static_cast<double>(done) / std::chrono::duration<double>(now - start_).count();
-  fmt::print(stderr, "\r[{:<{}}] {:3.0f}%  {} of {}  {}/s\033[K",
-             std::string(static_cast<std::size_t>(share * width), '#'), width, share * 100,
-             format_size(done), format_size(total), format_size(static_cast<std::uint64_t>(rate)));
+  to_standard_error(fmt::format("\r[{:<{}}] {:3.0f}%  {} of {}  {}/s\033[K",
+                                std::string(static_cast<std::size_t>(share * width), '#'), width,
+                                share * 100, format_size(done), format_size(total),
+                                format_size(static_cast<std::uint64_t>(rate))));
   bar_is_drawn_ = true;
 }
 
 void Console::clear_progress() {
-  if (std::exchange(bar_is_drawn_, false)) fmt::print(stderr, "\r\033[K");
+  if (std::exchange(bar_is_drawn_, false)) to_standard_error("\r\033[K");
 }
 
 void defer_interrupts() {

@@ -9,6 +9,8 @@ import pytest
 import safetensors.numpy
 from helpers import COMMAND, assert_same, cli, cli_json, entry, peak_mib, ramp, raw_safetensors
 
+import tenfold
+
 
 @pytest.fixture
 def model():
@@ -182,3 +184,16 @@ def test_memory_does_not_grow_with_a_transposition():
     np.lib.format.open_memmap("f.npy", "w+", ">f4", (8192, 16384), fortran_order=True)
     assert peak_mib("convert", "f.npy", "o.safetensors", "--dtype", "f16", "--threads", "16") < 128
     os.remove("o.safetensors")
+
+
+def test_a_full_standard_error_does_not_stop_a_conversion():
+    tenfold.save({"a": np.ones(2)}, "m.safetensors", metadata={"k": "v"})
+    with open("/dev/full", "w") as full:
+        assert subprocess.call([COMMAND, "convert", "m.safetensors", "o.npz"], stderr=full) == 0
+    assert np.load("o.npz")["a"].tolist() == [1, 1]
+
+
+def test_a_closed_pipe_ends_the_command_quietly():
+    tenfold.save({f"tensor{n}": np.ones(1) for n in range(20_000)}, "m.safetensors")
+    line = f"trap '' PIPE; '{COMMAND}' ls m.safetensors | head -1"
+    assert subprocess.run(["bash", "-c", line], capture_output=True, check=True).stderr == b""

@@ -123,14 +123,14 @@ Value with_width(const std::string& key, const Value& value, const Value* old, b
   return narrows ? narrowed(value) : value;
 }
 
-/// Sets the given keys, and removes those that are None. `typed` has the values' widths.
+/// Sets the given keys. None removes one that is there. `typed` has the values' widths.
 void update_metadata(Archive& archive, const nb::dict& given, const Archive* typed, bool narrows) {
   std::vector<Attributes::Entry> entries(archive.metadata().begin(), archive.metadata().end());
   std::map<std::string, std::size_t> positions;
   for (const auto& [key, value] : entries) positions.emplace(key, positions.size());
   std::set<std::string> removed;
   for (const auto& [key, value] : from_dict(given)) {
-    if (value.kind() == Value::Kind::null) removed.insert(key);
+    if (value.kind() == Value::Kind::null && positions.contains(key)) removed.insert(key);
     const Value* old = (typed != nullptr ? *typed : archive).metadata().find(key);
     const auto [position, is_new] = positions.try_emplace(key, entries.size());
     if (is_new) entries.emplace_back(key, Value());

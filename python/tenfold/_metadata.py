@@ -32,10 +32,12 @@ def update(native: _core.Archive, given: Mapping[str, Any], narrows: bool) -> No
 
     With `narrows`, a new number gets 32 bits if it fits in them.
     """
-    entries = dict(given)
+    stored = native.metadata
+    entries = {key: value for key, value in given.items() if value is not None or key in stored}
     if entries.get(TREE_KEY, "") is None:
         native.set_tree(None)
-    elif (own_tree := native.metadata.get(TREE_KEY)) is not None:
+        del entries[TREE_KEY]
+    elif (own_tree := stored.get(TREE_KEY)) is not None:
         # Another archive's metadata has that archive's tree in it.
         entries[TREE_KEY] = own_tree
     native.update_metadata(entries, getattr(given, "_typed", None), narrows)

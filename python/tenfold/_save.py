@@ -49,8 +49,11 @@ def save(
         native = _core.Archive()
         arrays, tree = _take_apart(tensors, format, options)
         native.add_all(arrays, to_handle)
-    if metadata is not None:
-        _metadata.update(native, metadata, format.has_typed_metadata)
+    narrows = format.has_typed_metadata
+    if metadata is not None and isinstance(tensors, Archive):
+        _metadata.update(native, metadata, narrows)
+    elif metadata is not None:
+        native.update_metadata(dict(metadata), getattr(metadata, "_typed", None), narrows)
     if tree is not None:
         native.set_tree(tree)
     return _write([native], path, options, force=True)

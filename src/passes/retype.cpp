@@ -109,13 +109,13 @@ void warn_of_unquantized(const Archive& before, const Archive& after, const Save
   std::vector<std::string> lines;
   std::size_t passed_over = 0;
   for (const auto& [why, names] : by_reason) {
-    lines.push_back(fmt::format("not quantized, since they {}: {}", why, quote_some(names)));
+    lines.push_back(fmt::format("they {}: {}", why, quote_some(names)));
     passed_over += names.size();
   }
   if (passed_over != 0 && passed_over == after.size())
-    fail(ErrorKind::invalid_argument, "no tensor can be quantized. These are {}",
+    fail(ErrorKind::invalid_argument, "no tensor can be quantized, since {}",
          fmt::join(lines, "; and "));
-  for (const std::string& line : lines) warn(options.execution, line);
+  for (const std::string& line : lines) warn(options.execution, "not quantized, since " + line);
 }
 
 }  // namespace tenfold::passes

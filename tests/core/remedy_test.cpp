@@ -23,7 +23,7 @@ TEST(Remedies, InWarningsFollowTheExecution) {
   std::vector<std::string> warnings;
   const Execution execution{.warn = [&](auto line) { warnings.emplace_back(line); },
                             .wording = in_brackets};
-  save_to_buffer(archive_of({{"w", ramp({1, 32}).quantize("q8_0")}}),
+  save_to_buffer(archive_of({{"w", ramp({1, 32}).quantize("q8_0")}, {"dense", ramp({1, 32})}}),
                  {.format = "zt", .quantize = "q4_0", .execution = execution});
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("(pass [dequantize] too)")));
 }

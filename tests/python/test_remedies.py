@@ -40,9 +40,11 @@ def test_astype_and_load_each_name_their_own_keyword():
 
 def test_warnings():
     cli("convert", "m.safetensors", "q.zt", "--quantize", "q8_0")
-    assert "(pass --dequantize too)" in cli("convert", "q.zt", "a.zt", "--quantize", "q4_0").stderr
+    again = cli("convert", "q.zt", "a.zt", "--quantize", "q4_0", status=2)
+    assert "(pass --dequantize too)" in again.stderr
+    mixed = tenfold.open("q.zt").replace({"dense": np.ones((1, 32), "f4")})
     with pytest.warns(tenfold.TenfoldWarning, match=r"\(pass dequantize=True too\)"):
-        tenfold.convert("q.zt", "b.zt", quantize="q4_0")
+        tenfold.convert(mixed, "b.zt", quantize="q4_0")
 
 
 def test_the_problems_of_verify():

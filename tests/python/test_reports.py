@@ -84,7 +84,7 @@ def test_hostile_names_stay_text_in_the_pages():
         ("convert a.zt out.zt --dry-run", 0),
         ("convert a.zt out.gguf", 2),
         ("convert a.zt a.zt out.zt", 2),
-        ("convert b.zt out.zt --quantize q8_0", 0),
+        ("convert b.zt out.zt --quantize q8_0", 2),
         ("convert b.zt out.zt --rename .*=x", 2),
     ],
 )

@@ -71,11 +71,11 @@ def test_saving_to_bytes_and_file_objects():
     assert_same(np.load(io.BytesIO(file.getvalue())), CUBE)
 
 
-def test_an_archive_keeps_its_metadata_unless_given_other():
+def test_an_archive_keeps_its_metadata_unless_a_key_is_removed():
     tenfold.save({"w": CUBE, "b": CUBE[0]}, "m.zt", {"n": np.int8(1)})
     archive = tenfold.open("m.zt")
     tenfold.save(archive, "kept.zt", exclude="b")
-    tenfold.save(archive, "replaced.zt", {"m": 2})
+    tenfold.save(archive, "replaced.zt", {"m": 2, "n": None, "absent": None})
     assert (list(tenfold.open("kept.zt")), tenfold.open("kept.zt").metadata) == (["w"], {"n": 1})
     assert (tenfold.open("replaced.zt").metadata, archive.metadata) == ({"m": 2}, {"n": 1})
 

@@ -188,16 +188,15 @@ def test_quantize_takes_matrices_of_whole_blocks_and_says_what_it_left():
     write_gguf("m.gguf", tensors, lambda w: w.add_file_type(0))
     warnings = cli("convert", "m.gguf", "q.gguf", "--quantize", "Q8_0", "--dtype", "f16").stderr
     for words in (
-        'no longer are: "bias"',
         'two axes: "bias"',
         'no multiple of 32: "odd"',
         'real floats: "ids"',
     ):
         assert words in warnings
     reader = gguf.GGUFReader("q.gguf")
-    assert [t.tensor_type for t in reader.tensors] == [Type.Q8_0, Type.F16, Type.F16, Type.I32]
+    assert [t.tensor_type for t in reader.tensors] == [Type.Q8_0, Type.F32, Type.F16, Type.I32]
     assert_same(reader.tensors[0].data, gguf.quants.quantize(tensors["w"], Type.Q8_0))
-    assert reader.fields["general.file_type"].contents() == gguf.LlamaFileType.MOSTLY_F16
+    assert reader.fields["general.file_type"].contents() == gguf.LlamaFileType.MOSTLY_Q8_0
     assert cli_json("ls", "q.gguf")["tensors"][0] | {"attributes": None} == {
         "name": "w",
         "dtype": "float32",
@@ -243,7 +242,7 @@ def test_a_forks_type_is_opaque_also_where_padding_hides_the_misfit():
 def test_quantizing_names_what_llama_cpp_needs_as_float32():
     write_gguf("m.gguf", {"token_types.weight": ramp(2, 32), "blk.0.attn_q.weight": ramp(2, 32)})
     warning = cli("convert", "m.gguf", "q.gguf", "--quantize", "q8_0").stderr
-    assert warning.endswith('no longer are: "token_types.weight"\n')
+    assert warning.endswith('would break the model: "token_types.weight"\n')
 
 
 def test_an_alignment_survives_a_format_that_holds_only_text():

@@ -11,6 +11,7 @@
 
 #include "core/checked.h"
 #include "formats/hdf5/writer/type.h"
+#include "io/identity.h"
 #include "model/layout.h"
 #include "model/payload.h"
 #include "transforms/elements.h"

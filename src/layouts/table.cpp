@@ -104,7 +104,10 @@ Tensor Tensor::dequantize(DType dtype) const {
   if (!is_quantized(*this))
     fail(ErrorKind::invalid_argument, "the tensor is not quantized: its layout is {}",
          quote(layout()));
-  return logical_values(*this).astype(dtype, Casting::round);
+  Tensor values = logical_values(*this).astype(dtype, Casting::round);
+  // Where the layout does not say which attributes describe it, none is known to be the user's.
+  if (layout_of(*this).describing_attributes.empty()) return values;
+  return {shape(), values.parts()[0], own_attributes(*this)};
 }
 
 Tensor Tensor::densify() const {

@@ -181,3 +181,13 @@ def test_symmetric_int8_with_a_scale_a_channel():
     attributes["zero_point"] = {"form": "none"}
     tensor = theirs([3, 2], "zt.quant_group/1", {"data": codes, "scales": ramp(3)}, attributes)
     assert_same(tensor.dequantize().numpy(), codes * ramp(3, 1))
+
+
+def test_dequantizing_keeps_the_users_attributes():
+    import h5py
+
+    with h5py.File("m.h5", "w") as file:
+        file.create_dataset("w", data=np.ones((2, 32), "f4")).attrs["unit"] = "m"
+    tenfold.convert("m.h5", "q.zt", quantize="q8_0")
+    tenfold.convert("q.zt", "d.zt", dequantize=True)
+    assert tenfold.open("d.zt")["w"].attributes == {"unit": "m"}

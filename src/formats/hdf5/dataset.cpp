@@ -12,6 +12,7 @@
 #include "formats/hdf5/chunked.h"
 #include "formats/hdf5/elements.h"
 #include "io/source.h"
+#include "io/unreadable.h"
 
 namespace tenfold::formats::hdf5 {
 namespace {
@@ -74,7 +75,7 @@ Tensor DatasetReader::read(const ObjectHeader& header, Attributes attributes) {
     if (size == 0) type = {.name = "unknown"};
     // Without a type the size is unknown, but the source needs at least one byte for a read to
     // fail.
-    source = unreadable(std::max<std::uint64_t>(size, 1), error.message());
+    source = io::unreadable(std::max<std::uint64_t>(size, 1), error.message());
   }
   recognise_bfloat16(type, attributes);
   add_enum_members(type, attributes);

@@ -7,6 +7,7 @@
 #include "core/dtype.h"
 #include "formats/hdf5/global_heap.h"
 #include "io/transform.h"
+#include "io/unreadable.h"
 #include "model/strings.h"
 #include "transforms/elements.h"
 
@@ -78,21 +79,6 @@ class StoredStrings final : public StringSource {
   Datatype type_;
 };
 
-class Unreadable final : public ByteSource {
- public:
-  Unreadable(std::uint64_t size, std::string why) : size_(size), why_(std::move(why)) {}
-
-  std::uint64_t size() const override { return size_; }
-
- private:
-  void do_read(std::uint64_t, std::span<std::byte>) const override {
-    throw Error(ErrorKind::unsupported, why_);
-  }
-
-  std::uint64_t size_;
-  std::string why_;
-};
-
 }  // namespace
 
 SourcePtr numbers(const Datatype& type, SourcePtr stored) {
@@ -110,18 +96,15 @@ Part to_part(const std::shared_ptr<const File>& file, const Datatype& type, Sour
     part.source = numbers(type, std::move(stored));
   } else {
     part.opaque = std::make_shared<OpaqueType>(to_opaque_type(type));
-    part.source = type.self_contained
-                      ? std::move(stored)
-                      : unreadable(stored->size(),
-                                   fmt::format("its type, {}, points to other places in its file, "
-                                               "and so can be neither read nor copied",
-                                               type.name));
+    part.source =
+        type.self_contained
+            ? std::move(stored)
+            : io::unreadable(stored->size(),
+                             fmt::format("its type, {}, points to other places in its file, "
+                                         "and so can be neither read nor copied",
+                                         type.name));
   }
   return part;
-}
-
-SourcePtr unreadable(std::uint64_t size, std::string why) {
-  return std::make_shared<Unreadable>(size, std::move(why));
 }
 
 }  // namespace tenfold::formats::hdf5

@@ -20,8 +20,4 @@ SourcePtr numbers(const Datatype& type, SourcePtr stored);
 /// addresses throws `ErrorKind::unsupported`.
 Part to_part(const std::shared_ptr<const File>& file, const Datatype& type, SourcePtr stored);
 
-/// Returns a source of `size` bytes whose reads throw `ErrorKind::unsupported` with the message
-/// `why`, so that its tensor can still be listed.
-SourcePtr unreadable(std::uint64_t size, std::string why);
-
 }  // namespace tenfold::formats::hdf5

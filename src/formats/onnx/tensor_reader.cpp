@@ -14,6 +14,7 @@
 #include "core/shape.h"
 #include "core/text.h"
 #include "io/transform.h"
+#include "io/unreadable.h"
 #include "layouts/sparse.h"
 #include "model/layout.h"
 #include "transforms/elements.h"
@@ -214,6 +215,11 @@ StoredTensor TensorReader::describe(const Field& proto, const std::string& name)
                           ? std::optional(packed_size(part.dtype, element_count(fields.shape)))
                           : std::nullopt;
     part.source = external_data(fields.external, size, checks);
+  } else if (fields.raw && fields.raw->size() == 0 && fields.typed.empty() &&
+             is_numeric(part.dtype) && element_count(fields.shape) != 0) {
+    // Tools that strip a model of its weights leave this.
+    part.source = io::unreadable(packed_size(part.dtype, element_count(fields.shape)),
+                                 "its values have been stripped from the model");
   } else if (fields.raw && !is_string) {
     part.source = io::subrange(wire_.source(), fields.raw->content, fields.raw->size());
   } else if (part.dtype == DType::opaque) {

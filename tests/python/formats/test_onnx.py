@@ -257,3 +257,14 @@ def test_fields_added_to_a_model_of_ours_are_kept(where):
         onnx.load_from_string(tenfold.convert(model.SerializeToString(), None, format="onnx"))
         == model
     )
+
+
+def test_a_stripped_weight_fails_alone():
+    stripped = onnx.TensorProto(name="gone", data_type=1, dims=[16, 8], raw_data=b"")
+    kept = onnx.numpy_helper.from_array(np.ones(2, "f4"), "w")
+    graph = onnx.helper.make_graph([], "g", [], [], [stripped, kept])
+    onnx.save(onnx.helper.make_model(graph), "m.onnx")
+    model = tenfold.open("m.onnx")
+    assert (model["w"].numpy().tolist(), model["gone"].shape) == ([1, 1], (16, 8))
+    with pytest.raises(tenfold.Error, match="stripped"):
+        model["gone"].numpy()

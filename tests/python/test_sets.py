@@ -116,3 +116,11 @@ def test_a_page_replaces_only_a_page():
     cli("stats", "set", "--html", "set/model.safetensors.index.json", status=2)
     for _ in range(2):
         cli("stats", "set", "--html", "page.html")
+
+
+def test_a_stale_index_is_named_with_the_shards_beside_it():
+    safetensors.numpy.save_file({"a": ramp(1)}, "model-00001-of-00001.safetensors")
+    with open("model.safetensors.index.json", "w") as index:
+        json.dump({"weight_map": {"a": "model-00001-of-00005.safetensors"}}, index)
+    with pytest.raises(FileNotFoundError, match=r"index\.json\" may be stale.*of-00001"):
+        tenfold.open(".")

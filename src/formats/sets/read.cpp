@@ -5,10 +5,40 @@
 #include "core/text.h"
 #include "formats/index_json.h"
 #include "formats/sets/sets.h"
+#include "formats/shards.h"
 #include "model/payload.h"
 #include "model/records.h"
 
 namespace tenfold::formats::sets {
+
+namespace {
+
+/// The shards in the folder that the index does not list. None if the folder cannot be listed.
+std::vector<std::string> unlisted_shards(const stores::Store& folder,
+                                         const std::set<std::string>& listed) try {
+  std::vector<std::string> names = folder.list(false);
+  std::erase_if(names, [&](const std::string& name) {
+    return listed.contains(name) || !has_shard_name(name);
+  });
+  return names;
+} catch (const Error&) {
+  return {};
+}
+
+/// Where a shard is missing and others lie there, the index is most likely left from an older save.
+Archive read_shard(const InputFile& index, const std::string& name,
+                   const std::set<std::string>& listed) try {
+  return index.read_member(name);
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::file_not_found) throw;
+  const auto others = unlisted_shards(*index.folder(), listed);
+  if (others.empty()) throw;
+  throw make_error(error.kind(), "{}. The index {} may be stale: it does not list {}",
+                   error.message(), quote(index.name().native()), quote_some(others))
+      .in_file(error.file());
+}
+
+}  // namespace
 
 bool detect(const InputFile& file) { return file.json() != nullptr; }
 
@@ -23,7 +53,7 @@ Archive read(const InputFile& file) {
   std::map<std::string, Archive> shards;
   for (const auto& [name, shard_name] : index.weight_map) {
     auto [shard, is_new] = shards.try_emplace(shard_name);
-    if (is_new) shard->second = file.read_member(shard_name);
+    if (is_new) shard->second = read_shard(file, shard_name, names);
     const Tensor* tensor = shard->second.find(name);
     if (tensor == nullptr) {
       throw Error(ErrorKind::invalid_file,

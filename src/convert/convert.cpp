@@ -13,6 +13,7 @@ Archive prepare(std::vector<Source> sources, const std::string& format,
   const OpenOptions reading{
       .strict = options.save.strict, .limits = options.limits, .execution = options.save.execution};
   std::vector<Archive> archives;
+  archives.reserve(sources.size());
   for (Source& source : sources)
     archives.push_back(
         std::visit([&](auto& each) { return open(std::move(each), reading); }, source));

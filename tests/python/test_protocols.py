@@ -58,7 +58,7 @@ def test_no_copy_is_made_when_none_is_allowed():
     with pytest.raises(BufferError):
         stored(values, compress=True).__dlpack__(copy=False)
     with pytest.raises(ValueError, match="without a copy"):
-        np.asarray(stored(values), "f8", copy=False)
+        stored(values).__array__("f8", copy=False)
 
 
 @pytest.mark.filterwarnings("ignore")

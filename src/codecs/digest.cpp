@@ -6,7 +6,12 @@
 #include <xxhash.h>
 #include <zlib.h>
 #ifdef TENFOLD_XXH3_DISPATCH
+#define XXH_DISPATCH_DISABLE_REPLACE
 #include <xxh_x86dispatch.h>
+// The copy of xxHash that is loaded may be another than the one we were built with, as in a conda
+// environment, and not every copy has these faster functions.
+#pragma weak XXH3_64bits_dispatch
+#pragma weak XXH3_64bits_update_dispatch
 #endif
 
 #include <array>
@@ -25,7 +30,11 @@ class Xxh3 final : public Hasher {
 
  private:
   void update(std::span<const std::byte> bytes) override {
-    XXH3_64bits_update(&state_, bytes.data(), bytes.size());
+    auto* add = XXH3_64bits_update;
+#ifdef TENFOLD_XXH3_DISPATCH
+    if (&XXH3_64bits_update_dispatch != nullptr) add = XXH3_64bits_update_dispatch;
+#endif
+    add(&state_, bytes.data(), bytes.size());
   }
   std::string finish() override { return fmt::format("{:016x}", XXH3_64bits_digest(&state_)); }
 
@@ -74,6 +83,9 @@ std::uint32_t crc32_join(std::uint32_t first, std::uint32_t second, std::uint64_
 }
 
 std::uint64_t xxh3(std::span<const std::byte> bytes) {
+#ifdef TENFOLD_XXH3_DISPATCH
+  if (&XXH3_64bits_dispatch != nullptr) return XXH3_64bits_dispatch(bytes.data(), bytes.size());
+#endif
   return XXH3_64bits(bytes.data(), bytes.size());
 }
 

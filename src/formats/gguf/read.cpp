@@ -162,6 +162,10 @@ Attributes read_file(const SourcePtr& source, const InputFile& file, Archive& ar
 
   FieldReader fields(source, head.position(), conventions->big_endian, file.limits());
   const auto tensor_count = fields.number<std::uint64_t>();
+  // A count that the file has no room for is damage, which reading the records will show.
+  if (const auto most = file.limits().max_tensors;
+      tensor_count > most && tensor_count < source->size())
+    fail(ErrorKind::limit, "there are more tensors than the limit of {}", most);
   std::vector<Attributes::Entry> entries;
   for (auto left = fields.number<std::uint64_t>(); left > 0; --left) {
     std::string key = fields.string();

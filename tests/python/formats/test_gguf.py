@@ -256,3 +256,8 @@ def test_merged_splits_are_no_split():
     tenfold.save({name: ramp(8) for name in "abc"}, "m.gguf", max_shard_size=32)
     cli("convert", "m-00002-of-00003.gguf", "m-00003-of-00003.gguf", "both.gguf")
     assert "split.no" not in gguf.GGUFReader("both.gguf").fields
+
+
+def test_too_many_tensors_are_refused_before_their_records_are_read():
+    Path("m.gguf").write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 11, 0) + b"\xff" * 1000)
+    assert "limit of 10" in cli("ls", "m.gguf", "--limit", "max_tensors=10", status=2).stderr

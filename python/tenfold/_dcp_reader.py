@@ -75,17 +75,27 @@ class Reader(dcp.StorageReader):  # type: ignore[misc]
                 tensors.append(item)
         # A planner may allocate a destination when it is asked for one, so those are batched too.
         for items in _dcp_state.batches(tensors, lambda i: math.prod(i.lengths), _BATCH_BYTES):
-            targets = [planner.resolve_tensor(item).detach() for item in items]
-            copies = (
-                part
-                for item, target in zip(items, targets, strict=True)
-                for part in self._copy_of(checkpoint, item, target).split()
-            )
-            for batch in _dcp_state.batches(copies, lambda c: c.target.nbytes, _BATCH_BYTES):
-                self._run(batch)
-            for item, target in zip(items, targets, strict=True):
-                planner.commit_tensor(item, target)
+            waiting: dict[int, tuple[Any, Any]] = {}
+            for item in items:
+                target = planner.resolve_tensor(item).detach()
+                if target.data_ptr() in waiting:  # The planner reuses a staging buffer.
+                    self._fill(checkpoint, list(waiting.values()), planner)
+                    waiting.clear()
+                waiting[target.data_ptr()] = item, target
+            self._fill(checkpoint, list(waiting.values()), planner)
         return _dcp_state.finished(None)
+
+    def _fill(self, checkpoint: Checkpoint, pairs: list[tuple[Any, Any]], planner: Any) -> None:
+        """Reads each item into its destination, and tells the planner."""
+        copies = (
+            part
+            for item, target in pairs
+            for part in self._copy_of(checkpoint, item, target).split()
+        )
+        for batch in _dcp_state.batches(copies, lambda c: c.target.nbytes, _BATCH_BYTES):
+            self._run(batch)
+        for item, target in pairs:
+            planner.commit_tensor(item, target)
 
     def _copy_of(self, checkpoint: Checkpoint, item: Any, target: Any) -> _Copy:
         name = item.storage_index.fqn

@@ -408,3 +408,19 @@ def test_batches_of_any_size_give_the_same_values(monkeypatch, most):
     save(ranks.weights(1))
     assert len(rank_files()) > 1
     assert_same_torch(load(ranks.weights(2)), ranks.weights(1))
+
+
+def test_a_planner_may_reuse_one_staging_buffer():
+    class Staging(dcp.DefaultLoadPlanner):
+        buffer = torch.empty(4)
+
+        def resolve_tensor(self, item):
+            return self.buffer
+
+        def commit_tensor(self, item, tensor):
+            super().resolve_tensor(item).copy_(tensor)
+
+    save({"a": torch.ones(4), "b": torch.full((4,), 2.0)})
+    state = {"a": torch.zeros(4), "b": torch.zeros(4)}
+    load(state, planner=Staging())
+    assert (state["a"].tolist(), state["b"].tolist()) == ([1] * 4, [2] * 4)

@@ -27,7 +27,7 @@ const BlockType* ggml_type_of(const Tensor& tensor);
 /// The lazy float32 values.
 Tensor decode_blocks(const Tensor& tensor);
 /// Throws unless the slice is of whole blocks.
-Tensor slice_blocks(const Tensor& tensor, const std::vector<Index>& indices);
+Tensor slice_blocks(const Tensor& tensor, const std::vector<Index>& given);
 
 /// The type of this name, in any case. Throws unless Tenfold can quantize to it.
 const BlockType& quantizer_for(std::string_view name);

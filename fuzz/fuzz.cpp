@@ -1,7 +1,7 @@
 // Opens the input, reads every tensor, and converts it. Any `Error` is a fine answer; any other
 // exception, or a file of ours that does not open, is a fault.
 //
-// TENFOLD_FUZZ_TARGET is a format's id or "index", and keeps the fuzzer to that parser.
+// TENFOLD_FUZZ_TARGET is a format's id, "index" or "ini", and keeps the fuzzer to that parser.
 #include <tenfold/tenfold.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "codecs/ini.h"
 #include "core/text.h"
 #include "model/layout.h"
 #include "open/opener.h"
@@ -130,6 +131,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const char* const variable = std::getenv("TENFOLD_FUZZ_TARGET");
   const std::string target = variable != nullptr ? variable : "";
   const Buffer bytes = Buffer::from_static(data, size);
+  if (target == "ini") {
+    codecs::parse_ini(as_text(bytes.bytes()));
+    return 0;
+  }
   OpenOptions options;
   if (!target.empty()) options.limits.formats = {target == "index" ? "safetensors" : target};
   if (!target.empty() && as_text(bytes.bytes()).starts_with('{') != (target == "index")) return -1;

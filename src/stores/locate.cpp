@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "stores/http/bucket.h"
 #include "stores/http/client.h"
+#include "stores/http/hub.h"
 #include "stores/http/object.h"
 #include "stores/local/folder.h"
 
@@ -22,7 +23,11 @@ Place locate_on_server(const http::Location& location, bool looks_like_file) try
 }  // namespace
 
 Place locate(const std::filesystem::path& path, bool looks_like_file) {
-  if (http::is_url(path)) return locate_on_server(http::Location(path), looks_like_file);
+  if (http::is_url(path)) {
+    const http::Location location(path);
+    const auto copy = http::offline_copy(location);
+    return copy ? locate(*copy, looks_like_file) : locate_on_server(location, looks_like_file);
+  }
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     return {.folder = local_folder(path)};
   return {.file = local_file(path)};

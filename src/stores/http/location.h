@@ -23,6 +23,9 @@ struct Service {
   std::string query{};
   /// For the hub: the URL that takes the place of `root` when a folder is listed.
   std::string tree{};
+  /// For the hub: the revision as it was given, and the repository's folder in the hub's cache.
+  std::string revision{};
+  std::string cache_name{};
   /// For S3: the region that requests are signed for.
   std::string region{};
 

@@ -7,6 +7,7 @@
 
 #include <cinttypes>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 
@@ -24,11 +25,11 @@ std::string range_header(std::uint64_t offset, std::uint64_t size) {
   return fmt::format("Range: bytes={}-{}", offset, offset + size - 1);
 }
 
-/// Returns the ETag, or else the modification time. The "W/" of a weak ETag is dropped, since a
-/// cache on the way may add it.
+/// Returns the ETag and the modification time. The "W/" of a weak ETag is dropped, since a cache on
+/// the way may add it.
 std::string version_of(const Response& response) {
   const std::string tag = response.header("etag");
-  return tag.empty() ? response.header("last-modified") : tag.substr(tag.starts_with("W/") ? 2 : 0);
+  return tag.substr(tag.starts_with("W/") ? 2 : 0) + response.header("last-modified");
 }
 
 /// The size of the file, from a partial response that must start at `offset`.
@@ -44,6 +45,8 @@ std::uint64_t total_of(const Response& response, std::uint64_t offset) {
     fail(ErrorKind::io, "the server was asked for bytes from {}, and sent the range {}", offset,
          quote(range));
   }
+  if (std::strtoull(response.header("content-length").c_str(), nullptr, 10) > last - first + 1)
+    fail(ErrorKind::io, "the server sent more than its range of {}", quote(range));
   return total;
 }
 

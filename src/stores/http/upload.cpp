@@ -158,8 +158,14 @@ void Upload::publish(bool only_if_absent) {
              "saved");
       if (response.status == 412) stores::fail_exists(location_.name);
       if (!response.is_success()) client_.fail_with(response);
-      if (!parse(response).child("CompleteMultipartUploadResult"))
+      const pugi::xml_document answer = parse(response);
+      if (!answer.child("CompleteMultipartUploadResult").empty()) return;
+      const std::string code = answer.child("Error").child_value("Code");
+      if (code == "PreconditionFailed") stores::fail_exists(location_.name);
+      if (code.empty() || code == "InternalError" || code == "SlowDown" ||
+          code == "ServiceUnavailable")
         throw Transient("the server fails to join the parts");
+      client_.fail_with(response);
     });
   });
   id_.clear();

@@ -351,3 +351,37 @@ def test_an_object_that_appears_during_an_upload_is_kept(server, monkeypatch):
     with pytest.raises(FileExistsError, match="pass force=True"):
         tenfold.save({"w": ramp(2)}, "s3://b/m.npz", force=False)
     assert server.requests[-1][0] == "DELETE"
+
+
+def test_a_lasting_error_in_joining_the_parts_is_named_and_not_tried_again(server, monkeypatch):
+    def store(request):
+        if request.command == "POST" and "uploadId" in request.path:
+            return request.answer(200, body=b"<Error><Code>InvalidPart</Code></Error>")
+        status = 404 if request.command == "GET" else 200
+        return request.answer(status, body=b"<R><UploadId>1</UploadId></R>")
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    server.fault = store
+    with pytest.raises(OSError, match="InvalidPart"):
+        tenfold.save({"w": ramp(2)}, "s3://b/m.npz")
+    assert [command for command, *_ in server.requests].count("POST") == 2
+
+
+@pytest.mark.parametrize("fault", ["changed", "more than its range"])
+def test_ranges_that_do_not_belong_together_are_an_error(fault, server, url):
+    data = Path("m.safetensors").read_bytes()
+
+    def send(request):
+        first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+        body, is_later = data[first : last + 1], request.number > 0
+        last -= is_later and fault != "changed"
+        headers = {
+            "ETag": '"1"',
+            "Last-Modified": f"Mon, 0{1 + (is_later and fault == 'changed')} Jan 2024 00:00:00 GMT",
+            "Content-Range": f"bytes {first}-{last}/{len(data)}",
+        }
+        return request.answer(206, headers, body)
+
+    server.fault = send
+    with pytest.raises(OSError, match=fault):
+        tenfold.load(url)

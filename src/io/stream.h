@@ -11,7 +11,7 @@
 namespace tenfold::io {
 
 /// The most that `stream` holds in memory, whatever the number of threads.
-constexpr std::uint64_t most_bytes_in_flight = 256 << 20;
+constexpr std::uint64_t most_bytes_in_flight = 64 << 20;
 
 /// What `stream` does with the inputs. Any of these may be left out.
 struct Stages {

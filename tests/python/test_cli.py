@@ -193,7 +193,8 @@ def test_memory_does_not_grow_with_a_tensor():
 @pytest.mark.heavy
 def test_memory_does_not_grow_with_a_transposition():
     np.lib.format.open_memmap("f.npy", "w+", ">f4", (8192, 16384), fortran_order=True)
-    assert peak_mib("convert", "f.npy", "o.safetensors", "--dtype", "f16", "--threads", "16") < 128
+    # Four chunks of 16 MiB are computed at once, each from as much again. The file has 512 MiB.
+    assert peak_mib("convert", "f.npy", "o.safetensors", "--dtype", "f16", "--threads", "16") < 160
     os.remove("o.safetensors")
 
 

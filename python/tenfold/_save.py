@@ -43,19 +43,20 @@ def save(
         The bytes if `path` is None, the plan if `dry_run` is set, and otherwise None.
     """
     format = format_for(path, options)
+    narrows = format.has_typed_metadata
     if isinstance(tensors, Archive):
-        native, tree = tensors._edited() if metadata is None else tensors._edited().copy(), None
+        native = tensors._edited()
+        if metadata is not None:
+            native = native.copy()
+            _metadata.update(native, metadata, narrows)
     else:
         native = _core.Archive()
         arrays, tree = _take_apart(tensors, format, options)
         native.add_all(arrays, to_handle)
-    narrows = format.has_typed_metadata
-    if metadata is not None and isinstance(tensors, Archive):
-        _metadata.update(native, metadata, narrows)
-    elif metadata is not None:
-        native.update_metadata(dict(metadata), getattr(metadata, "_typed", None), narrows)
-    if tree is not None:
-        native.set_tree(tree)
+        if metadata is not None:
+            native.update_metadata(dict(metadata), getattr(metadata, "_typed", None), narrows)
+        if tree is not None:
+            native.set_tree(tree)
     return _write([native], path, options, force=True)
 
 

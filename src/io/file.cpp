@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
@@ -12,15 +13,21 @@
 #include <utility>
 
 #include "core/checked.h"
+#include "io/job.h"
 
 namespace tenfold::io {
 namespace {
 
 Descriptor open_to_read(const std::filesystem::path& path) {
-  // O_NONBLOCK keeps a named pipe from hanging the call; regular files ignore it.
-  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!descriptor) fail_system("open it", path);
-  return descriptor;
+  for (;;) {
+    // O_NONBLOCK keeps a named pipe from hanging the call.
+    Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (descriptor) return descriptor;
+    if (errno != EWOULDBLOCK) fail_system("open it", path);
+    // A file server holds a lease on the file, and has now been told to give it up.
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    Job::poll();
+  }
 }
 
 struct stat status_of(int fd, const std::filesystem::path& path) {
@@ -134,7 +141,13 @@ bool File::is_cached(std::uint64_t offset) const {
   const auto page =
       offset < size() ? map(offset - offset % page_size(), 1, PROT_READ, MAP_SHARED) : std::nullopt;
   unsigned char state = 1;
-  return !page || ::mincore(page->data.get(), 1, &state) != 0 || (state & 1) != 0;
+  if (!page || ::mincore(page->data.get(), 1, &state) != 0) return true;
+  if ((state & 1) == 0) return false;
+  // To a user who may not write the file, mincore says that every page is cached.
+  Descriptor spare;
+  const iovec one_byte{.iov_base = &state, .iov_len = 1};
+  return ::preadv2(descriptor(spare), &one_byte, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 ||
+         errno != EAGAIN;
 }
 
 bool File::read_directly(int fd, std::uint64_t offset, std::span<std::byte> out) const {
@@ -202,6 +215,27 @@ std::optional<Buffer> File::view() const {
 
 std::optional<Block> File::map_private(std::uint64_t offset, std::uint64_t size) const {
   return map(offset, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE);
+}
+
+std::optional<Buffer> File::kept_copy(ByteRange range) const {
+  constexpr std::uint64_t most_kept = 64 << 20;
+  if (range.size > most_kept) return std::nullopt;
+  const std::scoped_lock lock(kept_mutex_);
+  if (range.offset < kept_range_.offset || range.end() > kept_range_.end()) {
+    // The neighbouring views start a little earlier or later.
+    const std::uint64_t margin = range.size / 16;
+    const std::uint64_t begin = range.offset - std::min(range.offset, margin);
+    kept_range_ = {begin, std::min(range.end() + margin, size()) - begin};
+    return kept_ = std::nullopt;
+  }
+  if (!kept_) {
+    const Block copy = allocate(kept_range_.size);
+    read(kept_range_.offset, copy.bytes());
+    check_not_rewritten();
+    kept_ = copy.buffer();
+  }
+  check_after_read();
+  return kept_->slice(range.offset - kept_range_.offset, range.size);
 }
 
 void File::prefetch(std::uint64_t offset, std::uint64_t size) const {

@@ -79,6 +79,10 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
     std::shared_ptr<const File> unchecked_;
   };
 
+  /// For views that each take a little from all over one range, as a matrix's columns do. From the
+  /// second call for about the same range on, this returns it from one copy, of up to 64 MiB.
+  std::optional<Buffer> kept_copy(ByteRange range) const;
+
   /// Starts reading the range into the page cache.
   void prefetch(std::uint64_t offset, std::uint64_t size) const;
   /// Drops the pages that lie wholly in the range. Private mappings are left alone.
@@ -102,6 +106,9 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
   struct stat status_{};
   mutable ForkSafeMutex mutex_;
   mutable std::optional<Block> mapping_;
+  mutable ForkSafeMutex kept_mutex_{[this] { abandon(kept_range_, kept_); }};
+  mutable ByteRange kept_range_;
+  mutable std::optional<Buffer> kept_;
 };
 
 }  // namespace tenfold::io

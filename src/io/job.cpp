@@ -3,14 +3,11 @@
 // cancellation, or ask for more threads, without the job being passed down to it.
 #include "io/job.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <cmath>
-#include <fstream>
 #include <system_error>
 
 #include "core/fail.h"
+#include "io/cpus.h"
 
 namespace tenfold::io {
 namespace {
@@ -19,23 +16,6 @@ namespace {
 struct Abandoned : std::exception {};
 
 thread_local Job* current_job = nullptr;
-
-/// How many CPUs' worth of time a container is given; 0 if there is no such limit.
-unsigned cpu_quota() {
-  double quota = 0;
-  double period = 1;
-  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
-  return static_cast<unsigned>(std::ceil(quota / period));
-}
-
-unsigned usable_cpus() {
-  cpu_set_t cpus;
-  const unsigned allowed = ::sched_getaffinity(0, sizeof(cpus), &cpus) == 0
-                               ? static_cast<unsigned>(CPU_COUNT(&cpus))
-                               : std::thread::hardware_concurrency();
-  const unsigned quota = cpu_quota();
-  return quota != 0 ? std::min(allowed, quota) : allowed;
-}
 
 unsigned threads_for(const Execution& execution, std::uint64_t bytes) {
   const std::uint64_t worthwhile = bytes >> 20;

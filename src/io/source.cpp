@@ -51,7 +51,27 @@ class Range final : public Adapter {
   Traits traits_;
 };
 
+class NamedFile final : public Adapter {
+ public:
+  NamedFile(SourcePtr source, std::string name, std::string version)
+      : Adapter(std::move(source)), name_(std::move(name)), version_(std::move(version)) {}
+
+  std::string name() const override { return name_; }
+  std::string version() const override { return version_; }
+  void expect(std::span<const ByteRange> ranges) const override { inner()->expect(ranges); }
+
+ private:
+  void do_read_batch(std::span<const Request> requests) const override { inner()->read(requests); }
+
+  std::string name_;
+  std::string version_;
+};
+
 }  // namespace
+
+SourcePtr as_file(SourcePtr source, std::string name, std::string version) {
+  return std::make_shared<NamedFile>(std::move(source), std::move(name), std::move(version));
+}
 
 SourcePtr subrange(SourcePtr source, std::uint64_t offset, std::uint64_t size) {
   if (offset == 0 && size == source->size()) return source;

@@ -23,6 +23,9 @@ SourcePtr skip_header(SourcePtr source, std::uint64_t header_size, std::uint64_t
 /// copy.
 SourcePtr untied_range(SourcePtr source, std::uint64_t offset, std::uint64_t size);
 
+/// The same bytes, as a file with this name and version.
+SourcePtr as_file(SourcePtr source, std::string name, std::string version);
+
 /// The bytes of a source that is plain memory. Unlike `view`, this never maps a file.
 std::optional<Buffer> in_memory(const ByteSource& source);
 

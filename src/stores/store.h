@@ -1,5 +1,5 @@
-/// A store is a place with named files: a local folder, a zip, or a folder on a server. Formats,
-/// opening and saving work on this interface, and cannot tell which of these they have.
+/// A store is a place with named files: a local folder, a zip, a tar, or a folder on a server.
+/// Formats, opening and saving work on this interface, and cannot tell which of these they have.
 #pragma once
 
 #include <tenfold/byte_source.h>

@@ -51,8 +51,16 @@ struct Update {
   SourcePtr appended_to{};
   /// Whether the new model refers to another's file in the store.
   bool has_base = false;
+  /// Whether it is the last of a folder's updates, by which the folder's other files count.
+  bool completes_folder = false;
   /// Whether the files must be on the disk when `commit` returns.
   bool is_durable = false;
+};
+
+/// An update of the store's own folder, or of one below it such as "unet/".
+struct PlacedUpdate {
+  std::string folder;
+  const Update* update;
 };
 
 class WritableStore : public Store {
@@ -62,6 +70,10 @@ class WritableStore : public Store {
   /// Creates every file out of sight, makes them appear with the root last, and removes what is
   /// left of the old model. Returns their sizes.
   virtual std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const = 0;
+
+  /// The same for several updates, none of which appears before all are written. They then appear
+  /// in order or, in a new local folder, at once.
+  virtual void commit_folder(std::span<const PlacedUpdate> updates, io::Job& job) const = 0;
 
   /// A nameless local file, for values that wait for the update.
   virtual std::unique_ptr<FileSink> scratch_file(const Update& update) const = 0;

@@ -62,6 +62,23 @@ TEST_F(CudaDouble, CallsAtOnceGiveBackWhatIsMoreThanOneNeeds) {
   expect_quiet_and_usable();
 }
 
+TEST_F(CudaDouble, AStreamOfAGreenContextIsUsed) {
+  int green_context = 0;
+  cuda::Stream stream = nullptr;
+  gpu().call("cuGreenCtxStreamCreate", &stream, &green_context, 1U, 0);
+  const auto memory = gpu().allocate(3);
+  cuda::read_into(tensor_of("abc"), memory, stream);
+  EXPECT_EQ(gpu().get(memory), "abc");
+}
+
+TEST_F(CudaDouble, PinnedHostMemoryDoesNotPassForTheDevices) {
+  std::byte* pinned = nullptr;
+  gpu().call("cuMemHostAlloc", &pinned, std::size_t{3}, 0U);
+  EXPECT_THAT([&] { cuda::read_into(tensor_of("abc"), {pinned, 3}); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("not in the memory of a device")));
+  gpu().call("cuMemFreeHost", pinned);
+}
+
 TEST_F(CudaDouble, ReadsGoOnWhileCopiesAreUnderWay) {
   std::size_t most = 0;
   read(zeros(24), {.threads = 1, .progress = [&](std::uint64_t, std::uint64_t) {
@@ -100,7 +117,7 @@ TEST_F(CudaDouble, AFailedCallIsAnErrorThatLeavesNothingUnderWay) {
       {"cuMemHostAlloc", 2},        {"cuEventCreate", 0},
       {"cuMemcpyHtoDAsync_v2", 9},  {"cuEventRecord", 1},
       {"cuEventQuery", 0},          {"cuEventSynchronize", 0},
-      {"cuStreamIsCapturing", 0},   {"cuStreamGetCtx", 0},
+      {"cuStreamIsCapturing", 0},   {"cuStreamGetCtx_v2", 0},
       {"cuPointerGetAttribute", 0}, {"cuDevicePrimaryCtxRetain", 0},
       {"cuCtxPushCurrent_v2", 1}};
   const auto memory = gpu().allocate(24 * megabyte);

@@ -39,6 +39,8 @@ struct Context {
 struct Stream {
   Context* context = nullptr;
   bool is_capturing = false;
+  /// The green context that it was made in, whose primary context is `context`.
+  Context* green_context = nullptr;
   std::deque<std::function<void()>> work{};
   std::size_t done = 0;
 
@@ -243,7 +245,10 @@ Result cuPointerGetAttribute(void* value, unsigned attribute, Address address) {
     if (found == nullptr) return invalid_value;
     if (attribute == 7) *static_cast<unsigned long long*>(value) = found->id;
     if (attribute == 9) *static_cast<int*>(value) = found->device;
-    return attribute == 7 || attribute == 9 ? success : misuse(invalid_value, "an attribute");
+    if (attribute == 2) *static_cast<unsigned*>(value) = found->is_pinned ? 1 : 2;
+    return attribute == 2 || attribute == 7 || attribute == 9
+               ? success
+               : misuse(invalid_value, "an attribute");
   });
 }
 
@@ -330,7 +335,25 @@ Result cuStreamIsCapturing(Stream* stream, unsigned* status) {
 
 Result cuStreamGetCtx(Stream* stream, Context** context) {
   return enter(__func__, Needs::context, [&] {
+    const Stream& found = resolve(stream);
+    *context = found.green_context != nullptr ? found.green_context : found.context;
+    return success;
+  });
+}
+
+Result cuStreamGetCtx_v2(Stream* stream, Context** context, Context** green_context) {
+  return enter(__func__, Needs::context, [&] {
     *context = resolve(stream).context;
+    *green_context = resolve(stream).green_context;
+    return success;
+  });
+}
+
+Result cuGreenCtxStreamCreate(Stream** stream, Context* green_context, unsigned /*flags*/,
+                              int /*priority*/) {
+  return enter(__func__, Needs::context, [&] {
+    *stream = &streams().emplace_back(current.back());
+    (*stream)->green_context = green_context;
     return success;
   });
 }

@@ -26,7 +26,8 @@ std::string describe(const Driver& api, Result result) {
                      static_cast<unsigned>(result));
 }
 
-/// The names are those that cuda.h's macros stand for. All have been there since CUDA 11.0.
+/// The names are those that cuda.h's macros stand for. Those that are needed have been there since
+/// CUDA 11.0.
 Driver find_functions(void* library) {
   const auto find = [&]<class Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(::dlsym(library, name));
@@ -59,6 +60,8 @@ Driver find_functions(void* library) {
   find(api.event_query, "cuEventQuery");
   find(api.event_synchronize, "cuEventSynchronize");
   find(api.event_destroy, "cuEventDestroy_v2");
+  api.stream_get_ctx_v2 =
+      reinterpret_cast<decltype(api.stream_get_ctx_v2)>(::dlsym(library, "cuStreamGetCtx_v2"));
   return api;
 }
 

@@ -24,7 +24,7 @@ enum class Result : unsigned {
   not_ready = 600,
 };
 
-enum class PointerAttribute : unsigned { buffer_id = 7, device_ordinal = 9 };
+enum class PointerAttribute : unsigned { memory_type = 2, buffer_id = 7, device_ordinal = 9 };
 enum class DeviceAttribute : unsigned { max_pitch = 11 };
 enum class MemoryType : unsigned { host = 1, device = 2 };
 enum class CaptureStatus : unsigned { none = 0 };
@@ -65,6 +65,8 @@ struct Driver {
   Result (*ctx_pop_current)(Context* context);
   Result (*thread_exchange_capture_mode)(CaptureMode* mode);
   Result (*stream_get_ctx)(Stream stream, Context* context);
+  /// Null in drivers from before green contexts.
+  Result (*stream_get_ctx_v2)(Stream stream, Context* context, void** green_context);
   Result (*stream_is_capturing)(Stream stream, CaptureStatus* status);
   Result (*stream_synchronize)(Stream stream);
   Result (*mem_host_alloc)(void** memory, std::size_t size, unsigned flags);

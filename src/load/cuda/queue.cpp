@@ -9,7 +9,12 @@ int device_of(const void* memory) {
   const Result result = driver().pointer_get_attribute(&ordinal, PointerAttribute::device_ordinal,
                                                        address_of(memory));
   if (result != Result::invalid_value) check(result, "find the device of the memory");
-  if (result == Result::invalid_value || ordinal < 0)
+  // Pinned memory of the host has a device too.
+  MemoryType type = MemoryType::host;
+  if (result == Result::success)
+    check(driver().pointer_get_attribute(&type, PointerAttribute::memory_type, address_of(memory)),
+          "find the type of the memory");
+  if (type != MemoryType::device || ordinal < 0)
     fail(ErrorKind::invalid_argument, "the address {} is not in the memory of a device", memory);
   return ordinal;
 }
@@ -38,7 +43,12 @@ Queue::Queue(int ordinal, Stream given) : device(ordinal), stream(given) {
          "the stream is capturing a graph, which cannot hold reads of tensors; end the capture");
   }
   Context owner = nullptr;
-  check(device.call(&Driver::stream_get_ctx, stream, &owner), "use the stream");
+  // For a green context's stream, only the newer call gives the primary context behind it.
+  void* green_context = nullptr;
+  check(driver().stream_get_ctx_v2 != nullptr
+            ? device.call(&Driver::stream_get_ctx_v2, stream, &owner, &green_context)
+            : device.call(&Driver::stream_get_ctx, stream, &owner),
+        "use the stream");
   if (owner != device.context()) {
     fail(ErrorKind::invalid_argument,
          "the memory is on device {}, but the stream is not of that device's primary context",

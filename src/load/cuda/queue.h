@@ -6,7 +6,7 @@
 
 namespace tenfold::cuda {
 
-/// The ordinal of the device that `memory` is on. Throws if it is not CUDA's.
+/// The ordinal of the device that `memory` is on. Throws if it is on none.
 int device_of(const void* memory);
 
 /// Holds a reference to a device's primary context. Any thread may call its methods.

@@ -14,6 +14,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Whether it is a link to a folder that it lies in, by the path that led to it.
+bool leads_upwards(const fs::directory_entry& entry) {
+  std::error_code broken;
+  if (!entry.is_symlink(broken) || !entry.is_directory(broken)) return false;
+  for (fs::path above = entry.path(); above.has_relative_path();) {
+    above = above.parent_path();
+    if (fs::equivalent(above, entry.path(), broken)) return true;
+  }
+  return false;
+}
+
 class LocalFolder final : public WritableStore {
  public:
   /// A set's root is replaced before any other of its files. So while `root_stands`, the files that
@@ -34,9 +45,13 @@ class LocalFolder final : public WritableStore {
   std::vector<std::string> list(bool recursive) const override {
     std::vector<std::string> names;
     std::error_code status;
-    for (fs::recursive_directory_iterator entry(absolute_, status), end; !status && entry != end;
-         entry.increment(status)) {
-      if (!recursive) entry.disable_recursion_pending();
+    for (fs::recursive_directory_iterator
+             entry(absolute_, fs::directory_options::follow_directory_symlink, status),
+         end;
+         !status && entry != end; entry.increment(status)) {
+      // Hidden folders are tools' own, such as git's.
+      if (!recursive || entry->path().filename().native().starts_with('.') || leads_upwards(*entry))
+        entry.disable_recursion_pending();
       if (std::error_code broken; entry->is_regular_file(broken))
         names.push_back(entry->path().lexically_relative(absolute_));
     }
@@ -69,6 +84,10 @@ class LocalFolder final : public WritableStore {
   std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const override {
     create_for(update);
     return publish(path_, update, job);
+  }
+
+  void commit_folder(std::span<const PlacedUpdate> updates, io::Job& job) const override {
+    publish_folder(path_, updates, job);
   }
 
   std::unique_ptr<FileSink> scratch_file(const Update& update) const override {

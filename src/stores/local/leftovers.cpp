@@ -49,9 +49,10 @@ void remove_leftovers(const fs::path& model, bool interim_too) {
         !(interim_too && is_interim_name(name) && name.find(own) != std::string::npos))
       continue;
     // Network file systems lock only what is open for writing.
+    const int mode = entry->is_directory(ignored) ? O_RDONLY : O_RDWR;
     const io::Descriptor file(
-        ::open(entry->path().c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) ::unlink(entry->path().c_str());
+        ::open(entry->path().c_str(), mode | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry->path(), ignored);
   }
 }
 

@@ -22,7 +22,8 @@ bool is_interim_name(std::string_view name);
 /// that is removing it.
 void mark_in_use(const io::Descriptor& file);
 
-/// Removes the hidden files of this model that are not in use, and if asked its interim ones.
+/// Removes the hidden files and folders of this model that are not in use, and if asked its interim
+/// ones.
 void remove_leftovers(const std::filesystem::path& model, bool interim_too);
 
 }  // namespace tenfold::stores

@@ -6,7 +6,12 @@
 // own names, to list those.
 #include "stores/local/publication.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <deque>
 
 #include "core/fail.h"
@@ -19,20 +24,21 @@ namespace {
 
 class Publication {
  public:
-  Publication(const std::filesystem::path& folder, const Update& update, io::Job& job)
-      : folder_(folder),
-        model_(folder / update.model),
+  Publication(std::filesystem::path folder, const Update& update, io::Job& job)
+      : folder_(std::move(folder)),
+        model_(folder_ / update.model),
         update_(update),
         job_(job),
         old_root_(first_of(update.old_files())),
         replaces_(!old_root_.empty()),
-        sync_(update.is_durable || replaces_) {}
+        sync_(update.is_durable || replaces_),
+        is_set_(update.is_set || update.files.size() > 1),
+        root_(folder_ / root_file().name, model_, old_root_) {}
 
-  std::vector<std::uint64_t> run() {
-    FileSink root(folder_ / root_file().name, model_, old_root_);
-    const bool is_set = update_.is_set || update_.files.size() > 1;
+  /// Writes every file out of sight, and returns their sizes.
+  std::vector<std::uint64_t> write_all() {
     // A killed save of one new, nameless file leaves nothing, so its folder need not be listed.
-    if (is_set || replaces_ || root.has_hidden_name()) remove_leftovers(model_, false);
+    if (is_set_ || replaces_ || root_.has_hidden_name()) remove_leftovers(model_, false);
 
     std::vector<std::uint64_t> sizes;
     std::vector<std::string> names;
@@ -41,10 +47,14 @@ class Publication {
                             {}, file.size));
       names.push_back(file.name);
     }
-    sizes.push_back(write(root_file(), root, names, root_file().size));
+    sizes.push_back(write(root_file(), root_, names, root_file().size));
+    return sizes;
+  }
 
+  /// `is_shared` is whether other writers can reach the folder.
+  void finish(bool is_shared) {
     std::optional<FolderLock> lock;
-    if (is_set || update_.appends) job_.run(1, [&] { lock.emplace(model_); });
+    if (is_shared && (is_set_ || update_.appends)) job_.run(1, [&] { lock.emplace(model_); });
     const auto old_files = update_.old_files();
     if (!update_.may_replace && !old_files.empty()) fail_exists(folder_ / old_files[0]);
     if (update_.appends && !io::File::holding(*update_.appended_to)->is_unchanged()()) {
@@ -52,9 +62,8 @@ class Publication {
                   "another writer changed it meanwhile, so nothing was appended; try again")
           .in_file(model_.native());
     }
-    put_in_place(root);
-    if (!update_.appends) remove_old(old_files, is_set);
-    return sizes;
+    put_in_place(root_);
+    if (!update_.appends) remove_old(old_files, is_set_);
   }
 
  private:
@@ -126,7 +135,7 @@ class Publication {
     if (sync_) sync_folder_of(model_);
   }
 
-  const std::filesystem::path& folder_;
+  std::filesystem::path folder_;
   std::filesystem::path model_;
   const Update& update_;
   io::Job& job_;
@@ -134,14 +143,73 @@ class Publication {
   std::filesystem::path old_root_;
   bool replaces_;
   bool sync_;
+  bool is_set_;
+  FileSink root_;
   std::deque<FileSink> sidecars_;
+};
+
+void publish_together(const std::filesystem::path& folder, std::span<const PlacedUpdate> updates,
+                      io::Job& job, bool is_shared) {
+  std::deque<Publication> publications;
+  for (const auto& [below, update] : updates) {
+    std::error_code reported_when_writing;
+    std::filesystem::create_directories((folder / below / update->model).parent_path(),
+                                        reported_when_writing);
+    publications.emplace_back(folder / below, *update, job).write_all();
+  }
+  for (Publication& publication : publications) publication.finish(is_shared);
+}
+
+/// A folder that is built beside its place. It is removed unless it gets there.
+class HiddenFolder {
+ public:
+  explicit HiddenFolder(const std::filesystem::path& target)
+      : target_(target), path_(hidden_name(target)) {
+    std::error_code reported_below;
+    std::filesystem::create_directories(folder_of(target), reported_below);
+    remove_leftovers(target, false);
+    if (::mkdir(path_.c_str(), 0777) != 0) io::fail_system("create it", target_);
+    lock_ = io::Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    mark_in_use(lock_);
+  }
+  HiddenFolder(const HiddenFolder&) = delete;
+  HiddenFolder& operator=(const HiddenFolder&) = delete;
+  ~HiddenFolder() {
+    std::error_code gone;
+    std::filesystem::remove_all(path_, gone);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+
+  void publish() const {
+    if (::rename(path_.c_str(), target_.c_str()) == 0) return;
+    if (errno == ENOTEMPTY || errno == EEXIST) fail_exists(target_);
+    io::fail_system("create it", target_);
+  }
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path path_;
+  io::Descriptor lock_;
 };
 
 }  // namespace
 
+void publish_folder(const std::filesystem::path& folder, std::span<const PlacedUpdate> updates,
+                    io::Job& job) {
+  if (folder.empty() || name_exists(folder)) return publish_together(folder, updates, job, true);
+  const HiddenFolder hidden(folder);
+  publish_together(hidden.path(), updates, job, false);
+  hidden.publish();
+  if (updates.back().update->is_durable) sync_folder_of(folder);
+}
+
 std::vector<std::uint64_t> publish(const std::filesystem::path& folder, const Update& update,
                                    io::Job& job) {
-  return Publication(folder, update, job).run();
+  Publication publication(folder, update, job);
+  std::vector<std::uint64_t> sizes = publication.write_all();
+  publication.finish(true);
+  return sizes;
 }
 
 }  // namespace tenfold::stores

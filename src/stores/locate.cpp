@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "stores/http/bucket.h"
 #include "stores/http/client.h"
-#include "stores/http/hub.h"
+#include "stores/http/hub_cache.h"
 #include "stores/http/object.h"
 #include "stores/local/folder.h"
 

@@ -131,14 +131,15 @@ class Handler(BaseHTTPRequestHandler):
         if not self.server.fault(self):
             self.send_file()
 
-    do_PUT = do_POST = do_DELETE = do_GET
+    do_HEAD = do_PUT = do_POST = do_DELETE = do_CONNECT = do_GET
 
     def answer(self, status, headers=None, body=b"", size=None):
         self.send_response(status)
         for name, value in {"Content-Length": size or len(body), **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
         return True
 
     def send_file(self, path=None, ranges=True, cut_after=None):
@@ -157,6 +158,8 @@ class Handler(BaseHTTPRequestHandler):
                     return self.answer(416)
                 headers["Content-Range"] = f"bytes {begin}-{end - 1}/{status.st_size}"
             self.answer(206 if asked else 200, headers, size=end - begin)
+            if self.command == "HEAD":
+                return True
             if cut_after is not None and begin + cut_after < end:
                 end, self.close_connection = begin + cut_after, True
             with self.server.lock:

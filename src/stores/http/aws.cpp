@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "stores/http/settings.h"
+#include "stores/http/url.h"
 
 namespace tenfold::http {
 namespace {
@@ -54,6 +55,21 @@ void add_credentials(Service& service, Profile& profile) {
   if (!token.empty()) service.token_header = "x-amz-security-token: " + token;
 }
 
+std::string amazon_host(const std::string& region) {
+  return fmt::format("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
+}
+
+/// Whether the bucket's name can go in front of the endpoint's host name.
+bool fits_in_host(const std::string& bucket, const std::string& endpoint) {
+  const Url url = in_file("AWS_ENDPOINT_URL", [&] { return Url(endpoint); });
+  const std::string host = url.origin.substr(url.origin.find("://") + 3);
+  if (host.starts_with('[') || host.find_first_not_of("0123456789.:") == std::string::npos)
+    return false;
+  // Certificates do not cover a host name with more dots.
+  return is_plain_word(bucket, url.is_secure() ? "-" : "-.") && bucket == lowercase(bucket) &&
+         bucket.size() >= 3 && bucket.size() <= 63;
+}
+
 }  // namespace
 
 Service bucket_service(const std::string& bucket) {
@@ -70,18 +86,26 @@ Service bucket_service(const std::string& bucket) {
 
   std::string endpoint =
       setting({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, profile["endpoint_url"]);
+  service.has_regional_host = endpoint.empty();
+  if (service.has_regional_host) endpoint = "https://" + amazon_host(service.region);
   const std::string& style = profile["s3.addressing_style"];
-  // Certificates do not cover a host name with more dots, and host names have no capitals.
-  const bool is_in_host = (endpoint.empty() ? style != "path" : style == "virtual") &&
-                          is_plain_word(bucket, "-") && bucket == lowercase(bucket);
-  if (endpoint.empty())
-    endpoint = fmt::format("https://s3.{}.amazonaws.com{}", service.region,
-                           service.region.starts_with("cn-") ? ".cn" : "");
-  if (const auto host = endpoint.find("://"); is_in_host && host != std::string::npos)
-    endpoint.insert(host + 3, bucket + '.');
+  const bool is_in_host = (service.has_regional_host ? style != "path" : style == "virtual") &&
+                          fits_in_host(bucket, endpoint);
+  if (is_in_host) endpoint.insert(endpoint.find("://") + 3, bucket + '.');
   service.root =
       use_endpoint(service, endpoint, "AWS_ENDPOINT_URL") + (is_in_host ? "" : '/' + bucket);
   add_credentials(service, profile);
+  return service;
+}
+
+Service in_region(Service service, const std::string& region) {
+  if (service.has_regional_host) {
+    const std::string path = service.root.substr(service.origin.size());
+    service.origin.resize(service.origin.size() - amazon_host(service.region).size());
+    service.origin += amazon_host(region);
+    service.root = service.origin + path;
+  }
+  service.region = region;
   return service;
 }
 

@@ -28,7 +28,7 @@ class Bucket final : public stores::WritableStore {
           .suggest("{} and {} need a local target", {{"append", "true"}, {"base"}});
     if (update.files.empty()) return;
     const std::string& root = update.files.back().name;
-    if (update.files.size() > 1) refuse_old_set(root);
+    if (update.files.size() > 1 || update.completes_folder) refuse_old_set(root);
     for (const std::string& name : update.other_roots) {
       if (name != root) refuse_old_set(name);
     }
@@ -38,28 +38,24 @@ class Bucket final : public stores::WritableStore {
   }
 
   std::vector<std::uint64_t> commit(const stores::Update& update, io::Job& job) const override {
-    std::deque<Upload> uploads;
-    std::vector<std::string> others;
-    std::vector<std::uint64_t> sizes;
+    Pending pending;
     job.run(1, [&] {
-      for (const stores::NewFile& file : update.files) {
-        const bool is_root = &file == &update.files.back();
-        Upload& sink =
-            uploads.emplace_back(client_, location_of(file.name), file.size.value_or(file.work));
-        file.write(sink, job, std::span(others).first(is_root ? others.size() : 0));
-        sizes.push_back(sink.position());
-        sink.finish();
-        others.push_back(file.name);
-      }
+      upload("", update, job, pending);
       job.report();
       check(update);  // Another writer may have come during the upload.
-      // Not every S3 server supports conditional writes, so they are used only if the server will
-      // not say whether the root exists.
-      const bool is_guarded = (!update.may_replace || uploads.size() > 1) &&
-                              !exists(client_, location_of(others.back())).has_value();
-      for (Upload& each : uploads) each.publish(is_guarded);
+      publish_all(pending, update.may_replace);
     });
-    return sizes;
+    return pending.sizes;
+  }
+
+  void commit_folder(std::span<const stores::PlacedUpdate> updates, io::Job& job) const override {
+    Pending pending;
+    job.run(1, [&] {
+      for (const auto& [folder, update] : updates) upload(folder, *update, job, pending);
+      job.report();
+      check(*updates.back().update);
+      publish_all(pending, updates.back().update->may_replace);
+    });
   }
 
   std::unique_ptr<stores::FileSink> scratch_file(const stores::Update& /*update*/) const override {
@@ -77,6 +73,49 @@ class Bucket final : public stores::WritableStore {
   }
 
   Location location_of(const std::string& name) const { return Location(url_ / name); }
+
+  /// Files that the server has whole, but does not show yet.
+  struct Pending {
+    std::deque<Upload> uploads;
+    std::vector<std::string> names;
+    std::vector<std::uint64_t> sizes;
+  };
+
+  void upload(const std::string& folder, const stores::Update& update, io::Job& job,
+              Pending& pending) const {
+    std::vector<std::string> others;
+    for (const stores::NewFile& file : update.files) {
+      const bool is_root = &file == &update.files.back();
+      pending.names.push_back(folder + file.name);
+      Upload& sink = pending.uploads.emplace_back(client_, location_of(pending.names.back()),
+                                                  file.size.value_or(file.work));
+      file.write(sink, job, std::span(others).first(is_root ? others.size() : 0));
+      pending.sizes.push_back(sink.position());
+      sink.finish();
+      others.push_back(file.name);
+    }
+  }
+
+  void publish_all(Pending& pending, bool may_replace) const {
+    const std::size_t count = pending.uploads.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      const bool is_root_of_several = i != 0 && i + 1 == count;
+      publish(pending.uploads[i], pending.names[i], !may_replace || is_root_of_several);
+    }
+  }
+
+  void publish(Upload& upload, const std::string& name, bool only_if_absent) const {
+    if (upload.publish(only_if_absent)) return;
+    // On a server without conditional writes, a look just before is the best that can be done.
+    const std::optional<bool> is_there = exists(client_, location_of(name));
+    if (is_there.value_or(false)) stores::fail_exists(url_ / name);
+    if (!is_there)
+      throw Error(ErrorKind::file_exists,
+                  "the server neither says whether it exists nor takes conditional writes")
+          .suggest("; pass {} to write it anyway", {{"force", "true"}})
+          .in_file((url_ / name).native());
+    upload.publish(false);
+  }
 
   void refuse_old_set(const std::string& root) const {
     if (!holds(root)) return;

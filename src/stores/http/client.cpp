@@ -5,7 +5,6 @@
 #include "stores/http/client.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
 #include <optional>
 #include <pugixml.hpp>
@@ -15,6 +14,9 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/job.h"
+#include "stores/http/aws.h"
+#include "stores/http/hub.h"
+#include "stores/http/settings.h"
 #include "stores/http/url.h"
 
 namespace tenfold::http {
@@ -28,16 +30,17 @@ constexpr int most_attempts = 7;
 constexpr int most_timeouts = 3;
 constexpr auto most_asked_wait = 300s;
 
-/// S3's or the hub's word for what went wrong, as in "NoSuchKey"; or empty.
-std::string code_of(const Response& response) {
+/// A field of S3's error, or else a header. Empty unless it is one word, which is safe to print.
+std::string word_in(const Response& response, const char* field, std::string_view header) {
   pugi::xml_document document;
   document.load_buffer(response.body.data(), response.body.size());
-  std::string code = document.child("Error").child_value("Code");
-  if (code.empty()) code = response.header("x-error-code");
-  const bool is_word =
-      std::ranges::all_of(code, [](unsigned char c) { return std::isalnum(c) != 0; });
-  return is_word && code.size() <= 64 ? code : "";
+  std::string word = document.child("Error").child_value(field);
+  if (word.empty()) word = response.header(header);
+  return is_plain_word(word, "-") && word.size() <= 64 ? word : "";
 }
+
+/// S3's or the hub's word for what went wrong, as in "NoSuchKey"; or empty.
+std::string code_of(const Response& response) { return word_in(response, "Code", "x-error-code"); }
 
 std::string describe(const Response& response) {
   const std::string code = code_of(response);
@@ -63,9 +66,13 @@ std::chrono::seconds wait_asked_by(const Response& response) {
 
 /// Where a response leads, as a URL without a login.
 std::string follow(const Response& response) {
+  // libcurl resolves a relative target, but may rewrite the escapes that a signature covers.
+  const std::string written = response.header("location");
+  const std::string resolved = response.redirect.substr(0, response.redirect.find_first_of("?#"));
+  const std::string query = written.substr(std::min(written.size(), written.find('?')));
   std::optional<Url> next;
   try {
-    next.emplace(response.redirect);
+    next.emplace(is_url(written) ? written : resolved + query);
   } catch (const Error& error) {
     fail(ErrorKind::io, "the server redirects, but {}", error.message());
   }
@@ -73,6 +80,16 @@ std::string follow(const Response& response) {
     fail(ErrorKind::io, "the server redirects from https to {}, which is not encrypted",
          next->origin);
   return next->origin + next->path + next->query;
+}
+
+/// Where a URL of the service as it was given is to be found now.
+std::string reroute(const std::string& url, const Service& given, const Service& now) {
+  for (const auto base : {&Service::root, &Service::tree}) {
+    const std::string& old = given.*base;
+    if (!old.empty() && (url.starts_with(old + '/') || url.starts_with(old + '?')))
+      return now.*base + url.substr(old.size());
+  }
+  return url;
 }
 
 }  // namespace
@@ -91,7 +108,13 @@ std::size_t Client::busy() {
   return busy_;
 }
 
-Response Client::exchange(const Request& request) {
+std::shared_ptr<const Service> Client::service() {
+  const std::scoped_lock lock(mutex_);
+  return service_;
+}
+
+Response Client::exchange(const Service& service, const Request& request) {
+  const std::string origin = Url(request.url).origin;
   auto lock = mutex_.hold();
   forget_parents_connections();
   io::Job::wait(freed_, lock, [&] { return busy_ < most_connections; });
@@ -108,23 +131,58 @@ Response Client::exchange(const Request& request) {
   };
   Response response;
   try {
-    response = connection.send(service_, request);
+    response = connection.send(service, request);
+  } catch (const UnknownHost& error) {
+    connection = Connection();  // Older libcurls cannot use the handle again.
+    give_back();
+    if (reached_.contains(origin)) throw Transient(error.message());
+    throw;
   } catch (...) {
     give_back();
     throw;
   }
   give_back();
+  reached_.insert(origin);
   return response;
+}
+
+bool Client::follow_region(const Service& used, const Response& response) {
+  if (used.kind != Service::Kind::s3 || response.is_success()) return false;
+  const std::string region = word_in(response, "Region", "x-amz-bucket-region");
+  if (region.empty() || region == used.region) return false;
+  const std::scoped_lock lock(mutex_);
+  service_ = std::make_shared<Service>(in_region(given_, region));
+  return true;
+}
+
+void Client::pin_commit(const Service& used, const Response& response) {
+  const std::string commit = response.header("x-repo-commit");
+  if (used.kind != Service::Kind::hub || !used.commit.empty() || !is_commit(commit)) return;
+  const std::scoped_lock lock(mutex_);
+  if (service_->commit.empty()) service_ = std::make_shared<Service>(at_commit(given_, commit));
+  if (service_->commit != commit) throw Transient("the repository has a new commit");
+}
+
+void Client::fail_for_now(const Response& response) {
+  Transient error("the server answers " + describe(response));
+  error.retry_after = wait_asked_by(response);
+  if (error.retry_after > 0s && error.retry_after <= most_asked_wait &&
+      !has_told_of_wait_.exchange(true)) {
+    io::Job::warn(fmt::format("{}: {}; waiting {} seconds, as it asks", given_.origin,
+                              error.message(), error.retry_after.count()));
+  }
+  throw std::move(error);
 }
 
 Response Client::attempt(Request request) {
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
-    Response response = exchange(request);
-    if (may_pass(response)) {
-      Transient error("the server answers " + describe(response));
-      error.retry_after = wait_asked_by(response);
-      throw std::move(error);
-    }
+    const std::shared_ptr<const Service> now = service();
+    Request routed = request;
+    routed.url = reroute(request.url, given_, *now);
+    Response response = exchange(*now, routed);
+    if (may_pass(response)) fail_for_now(response);
+    if (follow_region(*now, response)) continue;
+    pin_commit(*now, response);
     if (response.redirect.empty() || request.method != "GET") return response;
     request.url = follow(response);
   }
@@ -141,20 +199,19 @@ void Client::fail_with(const Response& response) const {
   const std::string answer = describe(response);
   if (response.status == 404 || response.status == 410)
     fail(ErrorKind::file_not_found, "it is not on the server ({})", answer);
-  if (const std::string region = response.header("x-amz-bucket-region");
-      service_.kind == Service::Kind::s3 && !region.empty() && region != service_.region) {
-    fail(ErrorKind::io, "the bucket is in the region {}, not {}; set AWS_REGION ({})",
-         quote(region), service_.region, answer);
-  }
   if (response.status != 401 && response.status != 403)
     fail(ErrorKind::io, "the server answers {}", answer);
   std::string message = fmt::format("access is denied ({})", answer);
-  if (service_.kind != Service::Kind::web) {
-    message += fmt::format(
-        "; check the name, and {} {}",
-        service_.login.empty() && service_.token_header.empty() ? "set" : "the rights of",
-        service_.kind == Service::Kind::s3 ? "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-                                           : "HF_TOKEN");
+  const bool is_anonymous = given_.login.empty() && given_.token_header.empty();
+  if (given_.kind == Service::Kind::s3) {
+    message += is_anonymous ? "; check the name, and set AWS_ACCESS_KEY_ID and "
+                              "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+                            : "; check the name, and the rights of your AWS credentials";
+  } else if (given_.kind == Service::Kind::hub) {
+    message +=
+        is_anonymous
+            ? "; check the name, and run `hf auth login` or set HF_TOKEN"
+            : "; check the name, and the rights of your token (HF_TOKEN, or `hf auth login`)";
   }
   if (response.status == 403) throw Forbidden(message);
   throw Error(ErrorKind::io, message);

@@ -4,9 +4,13 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
+#include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "core/fork.h"
@@ -22,9 +26,12 @@ class Forbidden : public Error {
 };
 
 /// Sends requests to one service over a pool of connections. Any thread may call it.
+///
+/// A server may say that a bucket is in another region, or which commit a branch is at. From then
+/// on, requests for URLs of the service as it was given go to that region or that commit.
 class Client {
  public:
-  explicit Client(Service service) : service_(std::move(service)) {}
+  explicit Client(Service service) : given_(std::move(service)) {}
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -39,17 +46,29 @@ class Client {
   /// free text, which may quote the credentials.
   [[noreturn]] void fail_with(const Response& response) const;
 
+  /// The service, with what its server has said about it so far.
+  std::shared_ptr<const Service> service();
+
   /// How many requests are under way.
   std::size_t busy();
 
  private:
   /// Makes one round trip on a pooled connection, waiting for one if all are busy.
-  Response exchange(const Request& request);
+  Response exchange(const Service& service, const Request& request);
+  /// Takes up the region that a refusal names, and returns whether it is a new one.
+  bool follow_region(const Service& used, const Response& response);
+  /// Keeps to the first commit that the Hub names. Throws `Transient` for an answer from another.
+  void pin_commit(const Service& used, const Response& response);
+  [[noreturn]] void fail_for_now(const Response& response);
   /// In a forked child, abandons the idle connections, whose sockets the parent still uses.
   void forget_parents_connections();
 
-  Service service_;
+  const Service given_;
+  std::atomic<bool> has_told_of_wait_ = false;
   ForkSafeMutex mutex_{[this] { abandon(freed_); }};
+  std::shared_ptr<const Service> service_ = std::make_shared<Service>(given_);
+  /// The origins that have answered, so their names are known to resolve.
+  std::set<std::string> reached_;
   std::condition_variable freed_;
   std::vector<Connection> idle_;
   std::size_t busy_ = 0;

@@ -10,11 +10,11 @@
 #include <new>
 #include <tuple>
 
-#include "codecs/digest.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/job.h"
 #include "stores/http/curl.h"
+#include "stores/http/signature.h"
 #include "stores/http/url.h"
 
 namespace tenfold::http {
@@ -29,6 +29,11 @@ class Exchange {
   static std::size_t on_data(char* data, std::size_t /*one*/, std::size_t size, void* self) {
     auto& exchange = *static_cast<Exchange*>(self);
     return exchange.attempt([&] { exchange.take({data, size}); }) ? size : 0;
+  }
+
+  static std::size_t on_header(char* line, std::size_t /*one*/, std::size_t size, void* self) {
+    auto& exchange = *static_cast<Exchange*>(self);
+    return exchange.attempt([&] { exchange.add_header({line, size}); }) ? size : 0;
   }
 
   static int on_progress(void* self, curl_off_t /*due*/, curl_off_t /*got*/, curl_off_t /*owed*/,
@@ -60,13 +65,21 @@ class Exchange {
 
   bool is_received() const { return request_.receiver && response_.is_success(); }
 
+  void add_header(std::string_view line) {
+    // The headers before a status line are a proxy's, or those of an interim response.
+    if (line.starts_with("HTTP/")) return response_.headers.clear();
+    const auto colon = line.find(':');
+    if (colon == std::string_view::npos) return;
+    std::string_view value = line.substr(colon + 1);
+    value.remove_prefix(std::min(value.size(), value.find_first_not_of(" \t")));
+    response_.headers.emplace(lowercase(line.substr(0, colon)),
+                              value.substr(0, value.find_last_not_of(" \t\r\n") + 1));
+  }
+
   void start() {
     if (response_.status != 0) return;
     response_.url = request_.url;
     curl().easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &response_.status);
-    for (curl_header* header = nullptr;
-         (header = curl().easy_nextheader(handle_, CURLH_HEADER, -1, header)) != nullptr;)
-      response_.headers.emplace(lowercase(header->name), header->value);
     if (is_received()) request_.receiver(response_, {});
   }
 
@@ -94,6 +107,8 @@ class Exchange {
          printable(detail));
   // Other details may quote a proxy's URL, with its password.
   const std::string_view reason = curl().easy_strerror(code);
+  if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY)
+    throw UnknownHost(fmt::format("the request failed: {}", reason));
   constexpr std::array passing{CURLE_COULDNT_CONNECT,  CURLE_OPERATION_TIMEDOUT, CURLE_PARTIAL_FILE,
                                CURLE_GOT_NOTHING,      CURLE_SEND_ERROR,         CURLE_RECV_ERROR,
                                CURLE_SSL_CONNECT_ERROR};
@@ -103,12 +118,6 @@ class Exchange {
       fmt::format("the connection {}: {}", is_timeout ? "timed out" : "failed", reason));
   error.is_timeout = is_timeout;
   throw std::move(error);
-}
-
-std::string sha256_of(std::span<const std::byte> bytes) {
-  const auto hasher = codecs::Hasher::start(codecs::Algorithm::sha256);
-  hasher->update(bytes);
-  return hasher->finish();
 }
 
 }  // namespace
@@ -135,6 +144,8 @@ Response Connection::send(const Service& service, const Request& request) {
   Exchange exchange(handle, request);
   std::array<char, CURL_ERROR_SIZE> detail{};
   set(CURLOPT_ERRORBUFFER, detail.data());
+  set(CURLOPT_HEADERFUNCTION, &Exchange::on_header);
+  set(CURLOPT_HEADERDATA, &exchange);
   set(CURLOPT_WRITEFUNCTION, &Exchange::on_data);
   set(CURLOPT_WRITEDATA, &exchange);
   set(CURLOPT_XFERINFOFUNCTION, &Exchange::on_progress);
@@ -144,7 +155,6 @@ Response Connection::send(const Service& service, const Request& request) {
   set(CURLOPT_BUFFERSIZE, 256L << 10);
 
   set(CURLOPT_URL, request.url.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
   // Requests run side by side on connections of their own, where HTTP/2 only adds flow control.
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_USERAGENT, fmt::format("tenfold/{}", version()).c_str());
@@ -154,22 +164,23 @@ Response Connection::send(const Service& service, const Request& request) {
   if (!service.certificates.empty()) set(CURLOPT_CAINFO, service.certificates.c_str());
 
   std::vector<std::string> headers = request.headers;
-  if (request.method != "GET") set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  set(CURLOPT_NOBODY, request.method == "HEAD" ? 1L : 0L);
   if (request.method == "PUT" || request.method == "POST") {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : as_text(request.body).data());
     headers.emplace_back("Content-Type: application/octet-stream");
   }
-  // libcurl signs every header, and some stores' front ends rewrite this one.
-  if (service.kind != Service::Kind::s3) headers.emplace_back("Accept-Encoding: identity");
   if (Url(request.url).origin == service.origin) {
     if (!service.token_header.empty()) headers.push_back(service.token_header);
-    if (!service.login.empty()) set(CURLOPT_USERPWD, service.login.c_str());
     if (!service.login.empty() && service.kind == Service::Kind::s3) {
-      set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", service.region).c_str());
-      headers.push_back("x-amz-content-sha256: " + sha256_of(request.body));
+      sign(service, request, headers);
+    } else if (!service.login.empty()) {
+      set(CURLOPT_USERPWD, service.login.c_str());
     }
   }
+  // This is left out of the signature, since some stores' front ends rewrite it.
+  headers.emplace_back("Accept-Encoding: identity");
   std::vector<curl_slist> list(headers.size());
   for (std::size_t i = 0; i < list.size(); ++i)
     list[i] = {headers[i].data(), i + 1 < list.size() ? &list[i + 1] : nullptr};

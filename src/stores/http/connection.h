@@ -34,6 +34,7 @@ struct Response {
 
 struct Request {
   std::string method = "GET";
+  /// An http or https URL.
   std::string url{};
   /// Whole lines, as in "Range: bytes=0-99".
   std::vector<std::string> headers{};
@@ -53,6 +54,12 @@ class Transient : public Error {
   bool is_timeout = false;
   /// How long the server asked to be left alone.
   std::chrono::seconds retry_after{0};
+};
+
+/// A failed look-up of a host's name.
+class UnknownHost : public Error {
+ public:
+  explicit UnknownHost(std::string message) : Error(ErrorKind::io, std::move(message)) {}
 };
 
 /// Stays open between requests. One thread uses it at a time.

@@ -7,11 +7,11 @@
 namespace tenfold::http {
 namespace {
 
-/// The first that signs requests to S3 with a given digest of the body.
-constexpr unsigned oldest_version = 0x075700;
+/// The first with `curl_url_strerror`.
+constexpr unsigned oldest_version = 0x075000;
 
 [[noreturn]] void fail_to_load(std::string_view reason) {
-  fail(ErrorKind::unsupported, "URLs need libcurl 7.87 or later, as in Debian's libcurl4: {}",
+  fail(ErrorKind::unsupported, "URLs need libcurl 7.80 or later, as in Debian's libcurl4: {}",
        reason);
 }
 
@@ -37,7 +37,6 @@ Curl load() {
   bind(curl.easy_setopt, "curl_easy_setopt");
   bind(curl.easy_perform, "curl_easy_perform");
   bind(curl.easy_getinfo, "curl_easy_getinfo");
-  bind(curl.easy_nextheader, "curl_easy_nextheader");
   bind(curl.easy_strerror, "curl_easy_strerror");
   bind(curl.easy_escape, "curl_easy_escape");
   bind(curl.easy_unescape, "curl_easy_unescape");

@@ -13,7 +13,6 @@ struct Curl {
   decltype(&curl_easy_setopt) easy_setopt;
   decltype(&curl_easy_perform) easy_perform;
   decltype(&curl_easy_getinfo) easy_getinfo;
-  decltype(&curl_easy_nextheader) easy_nextheader;
   decltype(&curl_easy_strerror) easy_strerror;
   decltype(&curl_easy_escape) easy_escape;
   decltype(&curl_easy_unescape) easy_unescape;
@@ -25,7 +24,7 @@ struct Curl {
   decltype(&curl_free) free;
 };
 
-/// Loads libcurl at the first call. Throws if the system lacks version 7.87 or later.
+/// Loads libcurl at the first call. Throws if the system lacks version 7.80 or later.
 const Curl& curl();
 
 }  // namespace tenfold::http

@@ -5,9 +5,9 @@
 // resolve the redirects again if that URL stops working.
 #include "stores/http/download.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <optional>
 
@@ -32,8 +32,13 @@ std::string version_of(const Response& response) {
   return tag.substr(tag.starts_with("W/") ? 2 : 0) + response.header("last-modified");
 }
 
-/// The size of the file, from a partial response that must start at `offset`.
-std::uint64_t total_of(const Response& response, std::uint64_t offset) {
+struct ContentRange {
+  std::uint64_t end;
+  std::uint64_t file_size;
+};
+
+/// What a partial response says that it holds. It must start at `offset`.
+ContentRange range_of(const Response& response, std::uint64_t offset) {
   const std::string range = response.header("content-range");
   std::uint64_t first = 0;
   std::uint64_t last = 0;
@@ -45,9 +50,7 @@ std::uint64_t total_of(const Response& response, std::uint64_t offset) {
     fail(ErrorKind::io, "the server was asked for bytes from {}, and sent the range {}", offset,
          quote(range));
   }
-  if (std::strtoull(response.header("content-length").c_str(), nullptr, 10) > last - first + 1)
-    fail(ErrorKind::io, "the server sent more than its range of {}", quote(range));
-  return total;
+  return {.end = last + 1, .file_size = total};
 }
 
 [[noreturn]] void fail_changed() {
@@ -55,7 +58,7 @@ std::uint64_t total_of(const Response& response, std::uint64_t offset) {
 }
 
 [[noreturn]] void fail_overlong() {
-  fail(ErrorKind::io, "the server sent more than was asked for");
+  fail(ErrorKind::io, "the server sent more than was asked for, or more than its range");
 }
 
 }  // namespace
@@ -83,8 +86,12 @@ void Download::start(const std::function<void()>& on_whole) {
   // 416 means that the file has no first byte, so it is empty.
   if (!response.is_success() && response.status != 416) client_.fail_with(response);
   first_ = spool ? spool->read_back() : make_source(Buffer(std::move(head)));
-  size_ = response.status == 206 ? total_of(response, 0) : first_->size();
-  if (first_->size() > size_) fail_overlong();
+  size_ = first_->size();
+  if (response.status == 206) {
+    const ContentRange range = range_of(response, 0);
+    if (size_ > range.end) fail_overlong();
+    size_ = range.file_size;
+  }
   if (response.status == 200 && size_ != 0 && response.header("accept-ranges") != "bytes")
     on_whole();
   version_ = version_of(response);
@@ -121,14 +128,17 @@ std::string Download::resolve() {
 }
 
 void Download::attempt_read(std::uint64_t& offset, std::span<std::byte>& out) {
+  std::uint64_t end = 0;
   const auto receiver = [&](const Response& response, std::span<const std::byte> bytes) {
     if (bytes.empty()) {
       if (version_of(response) != version_) fail_changed();
       if (response.status != 206) throw Transient("the server no longer sends ranges");
-      if (total_of(response, offset) != size_) fail_changed();
+      const ContentRange range = range_of(response, offset);
+      if (range.file_size != size_) fail_changed();
+      end = std::min(range.end, offset + out.size());
       return;
     }
-    if (bytes.size() > out.size()) fail_overlong();
+    if (bytes.size() > end - offset) fail_overlong();
     std::memcpy(out.data(), bytes.data(), bytes.size());
     offset += bytes.size();
     out = out.subspan(bytes.size());

@@ -22,7 +22,7 @@ class Download {
   Download(Client& client, std::string url, const std::function<void()>& on_whole);
 
   std::uint64_t size() const { return size_; }
-  /// The ETag, or else the modification time; empty if the server gives neither.
+  /// The ETag and the modification time; empty if the server gives neither.
   const std::string& version() const { return version_; }
   /// Hands over the bytes that the constructor fetched: the head, or the whole file. Call it once.
   SourcePtr take_first() { return std::move(first_); }

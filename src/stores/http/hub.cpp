@@ -17,15 +17,10 @@ bool is_switched_on(const char* variable) {
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
-std::string first_line_of(const std::filesystem::path& path) {
-  const std::string text = settings_file(path);
-  return text.substr(0, text.find_first_of(" \r\n"));
-}
-
 std::string hub_token() {
   if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   const std::string token = setting({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
-  return token.empty() ? first_line_of(path_setting({"HF_TOKEN_PATH"}, hub_home() / "token"))
+  return token.empty() ? first_word_of(path_setting({"HF_TOKEN_PATH"}, hub_home() / "token"))
                        : token;
 }
 
@@ -52,7 +47,8 @@ Service hub_service(std::string_view& rest) {
 
   Service service{.kind = Service::Kind::hub,
                   .revision = revision,
-                  .cache_name = fmt::format("{}--{}--{}", type, owner, repository)};
+                  .cache_name = fmt::format("{}--{}--{}", type, owner, repository),
+                  .commit = is_commit(revision) ? revision : ""};
   const std::string endpoint =
       use_endpoint(service, setting({"HF_ENDPOINT"}, "https://huggingface.co"), "HF_ENDPOINT");
   service.root = fmt::format("{}/{}{}/{}/resolve/{}", endpoint, is_model ? "" : type + '/', owner,
@@ -64,21 +60,24 @@ Service hub_service(std::string_view& rest) {
   return service;
 }
 
-std::optional<std::filesystem::path> offline_copy(const Location& location) {
-  const Service& service = location.service;
-  if (service.kind != Service::Kind::hub || !is_switched_on("HF_HUB_OFFLINE")) return std::nullopt;
-  const auto repository =
-      path_setting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hub_home() / "hub") /
-      service.cache_name;
-  // A revision that is no branch or tag is a commit.
-  const std::string commit = first_line_of(repository / "refs" / service.revision);
-  auto path = repository / "snapshots" / (commit.empty() ? service.revision : commit);
-  path += unescape(location.path);
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
-    throw Error(ErrorKind::file_not_found,
-                "it is not in the Hub's cache, and HF_HUB_OFFLINE is set")
-        .in_file(location.name);
-  return path;
+bool is_commit(std::string_view text) {
+  return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+Service at_commit(Service service, const std::string& commit) {
+  for (std::string* url : {&service.root, &service.tree}) {
+    url->resize(url->rfind('/') + 1);
+    *url += commit;
+  }
+  service.commit = commit;
+  return service;
+}
+
+bool is_hub_offline() { return is_switched_on("HF_HUB_OFFLINE"); }
+
+std::filesystem::path cache_folder(const Service& service) {
+  return path_setting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hub_home() / "hub") /
+         service.cache_name;
 }
 
 }  // namespace tenfold::http

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <string>
 #include <string_view>
 
 #include "stores/http/location.h"
@@ -12,8 +12,14 @@ namespace tenfold::http {
 /// does.
 Service hub_service(std::string_view& rest);
 
-/// If HF_HUB_OFFLINE is set, the file or folder in the Hub's cache that stands for the location.
-/// Throws if it is not there.
-std::optional<std::filesystem::path> offline_copy(const Location& location);
+/// Whether the text is a commit's full hash.
+bool is_commit(std::string_view text);
+/// The same repository's service, for one commit.
+Service at_commit(Service service, const std::string& commit);
+
+/// Whether HF_HUB_OFFLINE is set.
+bool is_hub_offline();
+/// The repository's folder in the Hub's cache. It may not exist.
+std::filesystem::path cache_folder(const Service& service);
 
 }  // namespace tenfold::http

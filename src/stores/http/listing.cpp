@@ -53,7 +53,6 @@ std::vector<std::string> list_files(Client& client, const Location& folder, bool
   if (service.kind == Service::Kind::web) return {};
   const bool is_bucket = service.kind == Service::Kind::s3;
   const std::string prefix = unescape(folder.path.substr(1));
-  // A signature needs the parameters in order, and older libcurls do not sort them.
   const std::string query =
       fmt::format("{}list-type=2&prefix={}", recursive ? "" : "delimiter=%2F&", escape(prefix));
   std::string url = is_bucket

@@ -26,8 +26,11 @@ struct Service {
   /// For the hub: the revision as it was given, and the repository's folder in the hub's cache.
   std::string revision{};
   std::string cache_name{};
-  /// For S3: the region that requests are signed for.
+  /// For the hub: the commit that `root` and `tree` name, or empty while they name a branch or tag.
+  std::string commit{};
+  /// For S3: the region that requests are signed for, and whether the host is named after it.
   std::string region{};
+  bool has_regional_host = false;
 
   /// "user:password", or an AWS key and its secret in the same form; may be empty.
   std::string login{};

@@ -19,7 +19,9 @@
 #include "io/source.h"
 #include "stores/http/cache.h"
 #include "stores/http/download.h"
+#include "stores/http/hub_cache.h"
 #include "stores/http/listing.h"
+#include "stores/local/folder.h"
 
 namespace tenfold::http {
 namespace {
@@ -38,6 +40,7 @@ struct Site {
   Client client;
   Cache cache;
   std::atomic<bool> told_of_downloads = false;
+  std::atomic<bool> told_of_no_version = false;
 };
 
 /// Joins ranges that lie no more than `gap` apart, up to the best size for a request.
@@ -72,6 +75,11 @@ class Object final : public ByteSource {
     } else {
       fail(ErrorKind::io, "the server sent no bytes");
     }
+  }
+
+  /// Whether the file could change between two reads with nothing to show it.
+  bool is_unpinned() const {
+    return !whole_ && download_.version().empty() && site_->client.service()->commit.empty();
   }
 
   std::uint64_t size() const override { return download_.size(); }
@@ -152,7 +160,21 @@ class Object final : public ByteSource {
 };
 
 SourcePtr open_at(const std::shared_ptr<Site>& site, const Location& location) {
-  return in_file(location.name, [&] { return std::make_shared<Object>(site, location); });
+  return in_file(location.name, [&]() -> SourcePtr {
+    if (const auto copy = cached_copy(site->client, location))
+      return stores::local_file(*copy).source;
+    auto object = std::make_shared<Object>(site, location);
+    if (object->is_unpinned() && location.service.kind == Service::Kind::hub) {
+      // Some mirrors of the Hub name the commit only in answer to a HEAD request.
+      retrying([&] { return site->client.attempt({.method = "HEAD", .url = location.url()}); });
+      object = std::make_shared<Object>(site, location);
+    }
+    if (object->is_unpinned() && !site->told_of_no_version.exchange(true))
+      io::Job::warn(location.name +
+                    ": the server sends no ETag or Last-Modified, so a change to the file while it "
+                    "is read may go unnoticed");
+    return object;
+  });
 }
 
 class Folder final : public stores::Store {
@@ -191,6 +213,9 @@ class Folder final : public stores::Store {
       const std::scoped_lock lock(mutex_);
       refusal_ = error.message();
     } catch (const Error& error) {
+      // The name is one of our guesses, so the error is about the folder.
+      if (error.kind() == ErrorKind::io)
+        throw Error(error.kind(), error.message()).in_file(location_.name);
       if (error.kind() != ErrorKind::file_not_found) throw;
     }
     return false;

@@ -37,6 +37,11 @@ std::string settings_file(const std::filesystem::path& path) {
   return std::string(as_text(file.bytes()));
 }
 
+std::string first_word_of(const std::filesystem::path& path) {
+  const std::string text = settings_file(path);
+  return text.substr(0, text.find_first_of(" \r\n"));
+}
+
 std::string next_segment(std::string_view& rest) {
   const std::string_view segment = rest.substr(0, rest.find('/'));
   rest.remove_prefix(std::min(rest.size(), segment.size() + 1));

@@ -18,6 +18,8 @@ std::filesystem::path path_setting(std::initializer_list<const char*> names,
                                    const std::filesystem::path& otherwise);
 /// The text of a file of settings; empty if there is no such file. Throws if it has over 1 MiB.
 std::string settings_file(const std::filesystem::path& path);
+/// The same, up to the first space or line break.
+std::string first_word_of(const std::filesystem::path& path);
 
 /// Takes the text up to the next "/", and leaves what follows that.
 std::string next_segment(std::string_view& rest);

@@ -4,7 +4,10 @@
 // exist until `publish` sends the list of parts.
 #include "stores/http/upload.h"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
+#include <array>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -28,6 +31,17 @@ pugi::xml_document parse(const Response& response) {
   return document;
 }
 
+/// The header with a part's checksum, which buckets with Object Lock require. There is none where
+/// libcrypto is limited to FIPS algorithms.
+std::vector<std::string> content_md5(std::string_view part) {
+  std::array<unsigned char, 16> digest{};
+  if (EVP_Digest(part.data(), part.size(), digest.data(), nullptr, EVP_md5(), nullptr) != 1)
+    return {};
+  std::array<char, 25> base64{};
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(base64.data()), digest.data(), digest.size());
+  return {fmt::format("Content-MD5: {}", base64.data())};
+}
+
 }  // namespace
 
 std::optional<bool> exists(Client& client, const Location& location) {
@@ -46,7 +60,6 @@ Upload::Upload(Client& client, Location location, std::uint64_t expected_size)
       location_(std::move(location)),
       part_size_(std::max(least_part_size, align_up(expected_size / (most_parts / 2), 1 << 20))) {
   in_file(location_.name, [&] {
-    // Older libcurls sign a parameter without "=" wrongly.
     const Response response =
         client_.send({.method = "POST", .url = location_.url() + "?uploads="});
     id_ = parse(response).document_element().child_value("UploadId");
@@ -113,6 +126,7 @@ void Upload::send_part(std::uint64_t number) {
     io::Job(execution, 0).run(1, [&] {
       response = client_.send({.method = "PUT",
                                .url = url_with(fmt::format("partNumber={}&", number + 1)),
+                               .headers = content_md5(part),
                                .body = bytes_of(part)});
     });
     return response.header("etag");
@@ -129,11 +143,12 @@ void Upload::await_oldest() {
 
 void Upload::finish() {
   flush();
+  if (size_ == 0) unsent_.try_emplace(0);  // An upload needs at least one part.
   while (!unsent_.empty()) send_part(unsent_.begin()->first);
   while (!under_way_.empty()) await_oldest();
 }
 
-void Upload::publish(bool only_if_absent) {
+bool Upload::publish(bool only_if_absent) {
   pugi::xml_document document;
   pugi::xml_node list = document.append_child("CompleteMultipartUpload");
   for (const auto& [number, tag] : tags_) {
@@ -147,28 +162,32 @@ void Upload::publish(bool only_if_absent) {
       .method = "POST", .url = url_with(""), .body = bytes_of(text.view()), .is_slow = true};
   if (only_if_absent) request.headers = {"If-None-Match: *"};
   int attempts = 0;
-  in_file(location_.name, [&] {
-    retrying([&] {
+  const bool is_published = in_file(location_.name, [&] {
+    return retrying([&] {
       ++attempts;
-      // The server says 200 at once, and only the body tells how it ended.
       const Response response = client_.attempt(request);
-      if (response.status == 404 && attempts > 1)
+      // The server may say 200 at once, and only the body tells how it ended.
+      const pugi::xml_document answer = parse(response);
+      if (response.is_success() && !answer.child("CompleteMultipartUploadResult").empty())
+        return true;
+      const std::string code = answer.child("Error").child_value("Code");
+      const bool is_taken =
+          only_if_absent && (response.status == 412 || response.status == 409 ||
+                             code == "PreconditionFailed" || code == "ConditionalRequestConflict");
+      if (attempts > 1 && (response.status == 404 || is_taken))
         fail(ErrorKind::io,
              "the server's answer to the last request was lost, so it may or may not have been "
              "saved");
-      if (response.status == 412) stores::fail_exists(location_.name);
-      if (!response.is_success()) client_.fail_with(response);
-      const pugi::xml_document answer = parse(response);
-      if (!answer.child("CompleteMultipartUploadResult").empty()) return;
-      const std::string code = answer.child("Error").child_value("Code");
-      if (code == "PreconditionFailed") stores::fail_exists(location_.name);
-      if (code.empty() || code == "InternalError" || code == "SlowDown" ||
-          code == "ServiceUnavailable")
+      if (is_taken) stores::fail_exists(location_.name);
+      if (only_if_absent && response.status == 501) return false;
+      if (response.is_success() && (code.empty() || code == "InternalError" || code == "SlowDown" ||
+                                    code == "ServiceUnavailable"))
         throw Transient("the server fails to join the parts");
       client_.fail_with(response);
     });
   });
-  id_.clear();
+  if (is_published) id_.clear();
+  return is_published;
 }
 
 }  // namespace tenfold::http

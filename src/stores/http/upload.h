@@ -34,7 +34,8 @@ class Upload final : public io::Sink {
   void finish();
   /// Makes the object appear; call it after `finish`. With `only_if_absent`, it asks the server not
   /// to replace an object, and throws `file_exists` if the server refuses for that reason.
-  void publish(bool only_if_absent);
+  /// Returns false, with nothing done, if the server does not take such a condition.
+  bool publish(bool only_if_absent);
 
  private:
   /// Copies the bytes into their parts, and starts sending the parts that are complete.

@@ -12,6 +12,17 @@ namespace {
 
 using Text = std::unique_ptr<char, decltype(Curl::free)>;
 
+/// Percent-encodes only what a request line cannot hold. libcurl's encoder also changes the case of
+/// the escapes that are there already, which breaks the signature of a signed URL.
+std::string escape_unsendable(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    escaped += byte > ' ' && byte < 0x7f ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return escaped;
+}
+
 }  // namespace
 
 Url::Url(const std::string& text) {
@@ -34,8 +45,8 @@ Url::Url(const std::string& text) {
            part(CURLUPART_PORT, ":", CURLU_NO_DEFAULT_PORT);
   login = part(CURLUPART_USER, "", CURLU_URLDECODE);
   if (!login.empty()) login += ':' + part(CURLUPART_PASSWORD, "", CURLU_URLDECODE);
-  path = part(CURLUPART_PATH, "", CURLU_URLENCODE);
-  query = part(CURLUPART_QUERY, "?", CURLU_URLENCODE);
+  path = escape_unsendable(part(CURLUPART_PATH, ""));
+  query = escape_unsendable(part(CURLUPART_QUERY, "?"));
 }
 
 std::string escape(std::string_view text) {

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -284,89 +285,6 @@ def test_a_folder_opens_where_absent_files_are_forbidden(server):
     assert "access is denied" in cli("ls", server.url + "/other/", status=2).stderr
 
 
-def test_a_bucket_in_another_region_names_it(server, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", server.url)
-    server.fault = lambda request: request.answer(301, {"x-amz-bucket-region": "eu-west-1"})
-    assert '"eu-west-1", not us-east-1; set AWS_REGION' in cli("ls", "s3://b/m.pt", status=2).stderr
-
-
-def test_with_only_the_right_to_write_the_server_is_asked_not_to_replace(server, monkeypatch):
-    def store(request):
-        if request.command == "POST" and "uploadId" in request.path:
-            assert request.headers["If-None-Match"] == "*"
-            return request.answer(412)
-        return request.answer(
-            403 if request.command == "GET" else 200, body=b"<R><UploadId>1</UploadId></R>"
-        )
-
-    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-    server.fault = store
-    with pytest.raises(FileExistsError, match="pass force=True"):
-        tenfold.save({"w": ramp(2)}, "s3://b/m.npz", force=False)
-    assert server.requests[-1][0] == "DELETE"
-
-
-@pytest.mark.parametrize("refuses_a_part", [False, True])
-def test_an_upload_retries_what_passes_and_is_aborted_by_what_does_not(
-    refuses_a_part, server, monkeypatch
-):
-    parts, joins = {}, []
-
-    def store(request):
-        if request.path.endswith("?uploads="):
-            return request.answer(200, body=b"<R><UploadId>a+b</UploadId></R>")
-        if request.command == "PUT":
-            number = int(request.path.partition("partNumber=")[2][0])
-            is_retry, parts[number] = number in parts, request.body
-            return request.answer(
-                503 if not is_retry else 403 if refuses_a_part else 200, {"ETag": f'"{number}"'}
-            )
-        joins.append(request.command)
-        failure = b"<Error><Code>InternalError</Code></Error>"
-        return request.answer(
-            200, body=failure if len(joins) == 1 else b"<CompleteMultipartUploadResult/>"
-        )
-
-    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-    server.fault = store
-    if refuses_a_part:
-        with pytest.raises(OSError, match="s3://b/m.safetensors: access is denied"):
-            tenfold.save(TENSORS, "s3://b/m.safetensors")
-    else:
-        tenfold.save(TENSORS, "s3://b/m.safetensors")
-        assert parts[1] + parts[2] == safetensors.numpy.save(TENSORS)
-    assert joins == (["DELETE"] if refuses_a_part else ["POST", "POST"])
-    assert server.requests[-1][1] == "/b/m.safetensors?uploadId=a%2Bb"
-
-
-def test_an_object_that_appears_during_an_upload_is_kept(server, monkeypatch):
-    def store(request):
-        if request.command != "GET":
-            return request.answer(200, {"ETag": '"1"'}, b"<R><UploadId>1</UploadId></R>")
-        has_begun = any(command == "POST" for command, *_ in server.requests)
-        return request.answer(200, body=b"x") if has_begun else request.answer(404)
-
-    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-    server.fault = store
-    with pytest.raises(FileExistsError, match="pass force=True"):
-        tenfold.save({"w": ramp(2)}, "s3://b/m.npz", force=False)
-    assert server.requests[-1][0] == "DELETE"
-
-
-def test_a_lasting_error_in_joining_the_parts_is_named_and_not_tried_again(server, monkeypatch):
-    def store(request):
-        if request.command == "POST" and "uploadId" in request.path:
-            return request.answer(200, body=b"<Error><Code>InvalidPart</Code></Error>")
-        status = 404 if request.command == "GET" else 200
-        return request.answer(status, body=b"<R><UploadId>1</UploadId></R>")
-
-    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
-    server.fault = store
-    with pytest.raises(OSError, match="InvalidPart"):
-        tenfold.save({"w": ramp(2)}, "s3://b/m.npz")
-    assert [command for command, *_ in server.requests].count("POST") == 2
-
-
 @pytest.mark.parametrize("fault", ["changed", "more than its range"])
 def test_ranges_that_do_not_belong_together_are_an_error(fault, server, url):
     data = Path("m.safetensors").read_bytes()
@@ -385,3 +303,86 @@ def test_ranges_that_do_not_belong_together_are_an_error(fault, server, url):
     server.fault = send
     with pytest.raises(OSError, match=fault):
         tenfold.load(url)
+
+
+def test_a_chunked_body_that_is_longer_than_its_range_is_an_error(server, url):
+    size = os.path.getsize("m.safetensors")
+
+    def send(request):
+        first = int(request.headers["Range"].removeprefix("bytes=").partition("-")[0])
+        request.wfile.write(
+            f"HTTP/1.1 206 OK\r\nContent-Range: bytes {first}-{first + 3}/{size}\r\n"
+            "Transfer-Encoding: chunked\r\n\r\n8\r\n12345678\r\n0\r\n\r\n".encode()
+        )
+        return True
+
+    server.fault = send
+    assert "more than its range" in cli("ls", url, status=2).stderr
+
+
+def test_a_server_that_names_no_version_is_read_with_a_warning(server, url):
+    data = Path("m.safetensors").read_bytes()
+
+    def send(request):
+        first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+        headers = {"Content-Range": f"bytes {first}-{last}/{len(data)}"}
+        return request.answer(206, headers, data[first : last + 1])
+
+    server.fault = send
+    assert cli("convert", url, "out.npz").stderr.count("no ETag or Last-Modified") == 1
+    assert_same(dict(np.load("out.npz")), TENSORS)
+
+
+def test_a_wait_that_the_server_asks_for_is_told(server, url):
+    server.fault = lambda request: request.number == 0 and request.answer(429, {"Retry-After": 1})
+    assert "HTTP 429; waiting 1 seconds, as it asks" in cli("ls", url).stderr
+
+
+@pytest.mark.parametrize("redirect", [None, "", "absolute"])
+def test_the_escapes_of_a_signed_url_stay_as_they_are(redirect, server, url):
+    signed = "/m.safetensors?a=%2b%2B+%7e~&b=%c3%A9"
+    if redirect is not None:
+        location = (server.url if redirect else "") + signed
+        server.fault = lambda request: (
+            request.path == "/start" and request.answer(302, {"Location": location})
+        )
+    tenfold.open(server.url + (signed if redirect is None else "/start"))
+    assert server.requests[-1][1] == signed
+
+
+FAILING_LOOKUP = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <netdb.h>
+#include <unistd.h>
+int getaddrinfo(const char* name, const char* port, const struct addrinfo* hints,
+                struct addrinfo** out) {
+  if (access("outage", F_OK) == 0) return EAI_AGAIN;
+  return ((__typeof__(&getaddrinfo))dlsym(RTLD_NEXT, "getaddrinfo"))("127.0.0.1", port, hints, out);
+}
+"""
+
+
+@pytest.mark.heavy
+def test_a_failed_look_up_is_tried_again_once_the_host_has_answered(server, url):
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "lookup.so"],
+        input=FAILING_LOOKUP.encode(),
+        check=True,
+    )
+    named = url.replace("127.0.0.1", "models.test")
+    env = os.environ | {"LD_PRELOAD": os.path.abspath("lookup.so")}
+    Path("outage").touch()
+    assert "resolve" in cli("ls", named, status=2, env=env).stderr
+    os.remove("outage")
+
+    def outage_while_more_connections_open(request):
+        if request.number == 0:
+            Path("outage").touch()
+        if request.number == 1:
+            time.sleep(0.3)
+            os.remove("outage")
+
+    server.fault = outage_while_more_connections_open
+    cli("convert", named, "out.npz", env=env)
+    assert_same(dict(np.load("out.npz")), TENSORS)

@@ -144,3 +144,20 @@ def test_a_set_is_not_replaced(old, new, bucket):
     with pytest.raises(FileExistsError, match="cannot swap several files"):
         tenfold.save({k: -v for k, v in TENSORS.items()}, bucket.url, max_shard_size=new)
     assert_same(tenfold.load(bucket.url), TENSORS)
+
+
+def test_a_model_folder_goes_up_and_comes_down_whole(bucket):
+    tenfold.save(TENSORS, "m/")
+    Path("m/code").mkdir()
+    Path("m/code/__init__.py").touch()
+    Path("m/config.json").write_text('{"model_type": "llama", "dtype": "float32"}')
+    with pytest.raises(tenfold.CastError):
+        tenfold.convert("m", bucket.url, dtype="float16")
+    assert (bucket.names(), bucket.unfinished()) == ([], [])
+    tenfold.convert("m", bucket.url[:-1], dtype="float64", max_shard_size="30MB")
+    assert b'"float64"' in bucket["config.json"]
+    with pytest.raises(FileExistsError, match="cannot swap several files"):
+        tenfold.convert("m", bucket.url, force=True)
+    tenfold.convert(bucket.url, "back", dtype="float32")
+    assert Path("back/code/__init__.py").exists()
+    assert_same(safetensors.numpy.load_file("back/model.safetensors"), TENSORS)

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -100,10 +101,16 @@ class TENFOLD_API Attributes {
   std::size_t size() const { return entries_.size(); }
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
-  bool operator==(const Attributes& other) const = default;
+  bool operator==(const Attributes& other) const { return entries_ == other.entries_; }
 
  private:
+  /// `size()` if there is no such key.
+  std::size_t position_of(std::string_view key) const;
+  void update_positions();
+
   std::vector<Entry> entries_;
+  /// Each key's position, if there are too many to search.
+  std::map<std::string, std::size_t, std::less<>> positions_;
 };
 
 /// JSON in printable ASCII, on one line unless `indent` is given. What JSON has no word for

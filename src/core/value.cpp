@@ -161,11 +161,26 @@ Attributes::Attributes(std::vector<Entry> entries) : entries_(std::move(entries)
       fail(ErrorKind::invalid_argument, "the metadata key {} comes twice", quote(key));
     }
   }
+  update_positions();
+}
+
+void Attributes::update_positions() {
+  constexpr std::size_t most_searched = 64;
+  for (std::size_t i = positions_.size(); (size() > most_searched || i != 0) && i < size(); ++i)
+    positions_.emplace(entries_[i].first, i);
+}
+
+std::size_t Attributes::position_of(std::string_view key) const {
+  if (positions_.empty())
+    return static_cast<std::size_t>(std::ranges::find(entries_, key, &Entry::first) -
+                                    entries_.begin());
+  const auto found = positions_.find(key);
+  return found != positions_.end() ? found->second : size();
 }
 
 const Value* Attributes::find(std::string_view key) const {
-  const auto entry = std::ranges::find(entries_, key, &Entry::first);
-  return entry == entries_.end() ? nullptr : &entry->second;
+  const std::size_t position = position_of(key);
+  return position < size() ? &entries_[position].second : nullptr;
 }
 
 const Value& Attributes::at(std::string_view key) const {
@@ -174,16 +189,21 @@ const Value& Attributes::at(std::string_view key) const {
 }
 
 void Attributes::set(std::string key, Value value) {
-  const auto entry = std::ranges::find(entries_, key, &Entry::first);
-  if (entry == entries_.end()) {
-    entries_.emplace_back(std::move(key), std::move(value));
-  } else {
-    entry->second = std::move(value);
+  if (const std::size_t position = position_of(key); position < size()) {
+    entries_[position].second = std::move(value);
+    return;
   }
+  entries_.emplace_back(std::move(key), std::move(value));
+  update_positions();
 }
 
 bool Attributes::erase(std::string_view key) {
-  return std::erase_if(entries_, [&](const Entry& entry) { return entry.first == key; }) != 0;
+  const std::size_t position = position_of(key);
+  if (position == size()) return false;
+  positions_.erase(entries_[position].first);
+  for (auto& [other, place] : positions_) place -= place > position ? 1 : 0;
+  entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(position));
+  return true;
 }
 
 }  // namespace tenfold

@@ -100,7 +100,14 @@ Tensor coalesce(const Shape& shape, std::vector<SparseEntry> entries, const Tens
   return {shape, std::string(layout), std::move(parts)};
 }
 
-std::vector<std::uint64_t> align_sparse(Tensor& a, Tensor& b) {
+std::function<std::uint64_t(std::uint64_t)> align_sparse(Tensor& a, Tensor& b) {
+  if (a.layout() == layouts::csr && have_same_places(a, b)) {
+    check_sparse_data(a);
+    b = b.part_values("values");
+    return [whole = std::exchange(a, a.part_values("values"))](std::uint64_t position) {
+      return place_in_csr(whole, position);
+    };
+  }
   const std::array entries{sorted_entries(a), sorted_entries(b)};
   std::vector<std::uint64_t> places;
   for (const auto& side : entries)
@@ -116,7 +123,7 @@ std::vector<std::uint64_t> align_sparse(Tensor& a, Tensor& b) {
   };
   a = spread(a, entries[0]);
   b = spread(b, entries[1]);
-  return places;
+  return [places = std::move(places)](std::uint64_t position) { return places[position]; };
 }
 
 }  // namespace tenfold

@@ -2,6 +2,7 @@
 
 #include <tenfold/tensor.h>
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -14,8 +15,9 @@ namespace tenfold {
 Tensor coalesce(const Shape& shape, std::vector<SparseEntry> entries, const Tensor& values,
                 std::string_view layout);
 
-/// For comparing two sparse tensors of one shape. Returns the flat places where either stores a
-/// value, and turns each into a dense vector of its values at those places.
-std::vector<std::uint64_t> align_sparse(Tensor& a, Tensor& b);
+/// For comparing two sparse tensors of one shape. Turns each into a dense vector of its values at
+/// the places where either stores one, and returns a function from a position there to the flat
+/// index. Two CSR tensors with the same places stay where they are; any others are held in memory.
+std::function<std::uint64_t(std::uint64_t)> align_sparse(Tensor& a, Tensor& b);
 
 }  // namespace tenfold

@@ -53,10 +53,15 @@ class Densified final : public io::Transform {
     }
     const std::uint64_t columns = tensor_.shape()[1];
     const std::uint64_t first_row = begin / columns;
-    const auto indptr =
+    auto indptr =
         read_indices(tensor_.part("indptr"), first_row, (end - 1) / columns - first_row + 2);
     if (!std::ranges::is_sorted(indptr))
       fail(ErrorKind::io, "the indices changed while they were being read");
+    // The range may cover little of its first and last rows, which can be very long.
+    const std::uint64_t last_row = first_row + indptr.size() - 2;
+    indptr[0] = skip_columns(indptr[0], indptr[1], begin - first_row * columns).first;
+    indptr.back() =
+        skip_columns(indptr[indptr.size() - 2], indptr.back(), end - last_row * columns).second;
     const std::uint64_t count = indptr.back() - indptr[0];
     const auto indices = read_indices(tensor_.part("indices"), indptr[0], count);
     const Buffer values = io::fetch(*inner(), indptr[0] * item_size_, count * item_size_);
@@ -65,6 +70,17 @@ class Densified final : public io::Transform {
         place((first_row + row) * columns + indices[i], values, i);
       }
     }
+  }
+
+  /// Narrows the entries of a row to a short run in which those from `column` on begin.
+  std::pair<std::uint64_t, std::uint64_t> skip_columns(std::uint64_t first, std::uint64_t end,
+                                                       std::uint64_t column) const {
+    constexpr std::uint64_t short_run = 4096;
+    while (end - first > short_run) {
+      const std::uint64_t middle = first + (end - first) / 2;
+      (read_indices(tensor_.part("indices"), middle, 1)[0] < column ? first : end) = middle;
+    }
+    return {first, end};
   }
 
   void assemble() const {

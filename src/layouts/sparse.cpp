@@ -7,6 +7,7 @@
 #include "core/checked.h"
 #include "core/dtype.h"
 #include "io/job.h"
+#include "io/read.h"
 #include "io/source.h"
 #include "model/layout.h"
 
@@ -157,6 +158,23 @@ std::vector<SparseEntry> sorted_entries(const Tensor& tensor) {
     walk_csr(tensor, [&](SparseEntry entry) { entries.push_back(entry); });
     return entries;
   });
+}
+
+bool have_same_places(const Tensor& a, const Tensor& b) {
+  return a.layout() == b.layout() && std::ranges::all_of(a.parts(), [&](const Part& part) {
+           const Part& other = b.part(part.name);
+           return part.name == "values" ||
+                  (part.dtype == other.dtype && io::same_bytes({part.source}, {other.source}));
+         });
+}
+
+std::uint64_t place_in_csr(const Tensor& tensor, std::uint64_t position) {
+  std::uint64_t row = 0;
+  for (std::uint64_t end = tensor.shape()[0]; end - row > 1;) {
+    const std::uint64_t middle = row + (end - row) / 2;
+    (read_indices(tensor.part("indptr"), middle, 1)[0] <= position ? row : end) = middle;
+  }
+  return row * tensor.shape()[1] + read_indices(tensor.part("indices"), position, 1)[0];
 }
 
 void check_sparse_data(const Tensor& tensor) {

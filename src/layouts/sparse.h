@@ -41,6 +41,12 @@ std::vector<SparseEntry> sorted_entries(const Tensor& tensor);
 /// Reads the indices, and throws if they break the layout's rules. Other layouts pass.
 void check_sparse_data(const Tensor& tensor);
 
+/// Whether two sparse tensors of one shape store their values at the same places, in the same
+/// order.
+bool have_same_places(const Tensor& a, const Tensor& b);
+/// The flat index of the value at `position` among those that a CSR tensor stores.
+std::uint64_t place_in_csr(const Tensor& tensor, std::uint64_t position);
+
 /// The lazy dense values, in either layout.
 Tensor decode_sparse(const Tensor& tensor);
 

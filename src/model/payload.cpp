@@ -1,5 +1,7 @@
 #include "model/payload.h"
 
+#include "core/fail.h"
+
 namespace tenfold {
 
 Payload& Payload::edit(Archive& archive) {
@@ -8,6 +10,10 @@ Payload& Payload::edit(Archive& archive) {
   if (!copy->original_) copy->original_ = old;
   archive.set_payload(copy);
   return *copy;
+}
+
+void Payload::add_fault(std::string message) {
+  checks.push_back({[message = std::move(message)]() -> SourcePtr { reject("{}", message); }});
 }
 
 void Payload::absorb(const Archive& other) {

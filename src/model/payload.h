@@ -53,6 +53,8 @@ class Payload {
   /// Payloads are shared between copies of an archive, so this gives the archive a copy to change.
   /// The copy has only these fields. `payload_as` still finds the format's own payload behind it.
   static Payload& edit(Archive& archive);
+  /// Notes a fault that does not keep the tensors from being read, for `verify` to report.
+  void add_fault(std::string message);
   /// Takes on the checksums and groups of an archive whose tensors have joined this one's.
   void absorb(const Archive& other);
 

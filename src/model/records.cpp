@@ -152,10 +152,10 @@ void encode_ties(const Archive& archive, Attributes& metadata) {
 
 Value join_records(std::string_view key, const Value& old_text, const Value& new_text) {
   if (key == tree_key) {
-    Node tree = parse_tree(old_text);
-    join_trees(tree, parse_tree(new_text),
+    TreeJoiner joiner(parse_tree(old_text));
+    joiner.add(parse_tree(new_text),
                [](Node& old, const Node& now, const std::string&) { old = now; });
-    return to_json(to_value(tree));
+    return to_json(to_value(joiner.tree()));
   }
   if (key != ties_key) return new_text;
   Value::Map pairs;

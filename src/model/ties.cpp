@@ -64,6 +64,7 @@ bool record_holds(const Archive::Entry& a, const Archive::Entry& b, RecordedTies
 }  // namespace
 
 void add_ties(Ties& ties, const Ties& more) {
+  if (more.empty()) return;
   std::size_t unused = 0;
   for (const auto& [name, number] : ties) unused = std::max(unused, number + 1);
   for (const auto& [name, number] : more) ties[name] = unused + number;

@@ -115,24 +115,30 @@ Value to_value(const Node& tree) {
   return items;
 }
 
-void join_trees(Node& first, Node second, const Clash& clash, const std::string& path) {
+void TreeJoiner::join(Node& first, Keys& keys, Node second, const Clash& clash,
+                      const std::string& path) {
   Node& into = first.kind == Kind::state ? first.items[0] : first;
   Node& from = second.kind == Kind::state ? second.items[0] : second;
   if (!into.is_dict() || !from.is_dict()) {
     if (to_value(first) != to_value(second)) clash(first, second, path);
+    keys.inner.clear();  // The value may have been replaced.
     return;
   }
-  std::map<std::string, std::size_t> places;
-  for (std::size_t i = 0; i < into.items.size(); i += 2)
-    places.emplace(name_of_key(into.items[i]), i + 1);
+  const auto note_from = [&](std::size_t start) {
+    for (std::size_t i = start; i < into.items.size(); i += 2)
+      keys.inner.emplace(name_of_key(into.items[i]), std::make_unique<Keys>(i + 1));
+  };
+  if (keys.inner.empty()) note_from(0);
+  const std::size_t old_size = into.items.size();
   for (std::size_t i = 0; i < from.items.size(); i += 2) {
-    if (const auto place = places.find(name_of_key(from.items[i])); place != places.end()) {
-      join_trees(into.items[place->second], std::move(from.items[i + 1]), clash,
-                 path + (path.empty() ? "" : ".") + place->first);
+    if (const auto known = keys.inner.find(name_of_key(from.items[i])); known != keys.inner.end()) {
+      join(into.items[known->second->position], *known->second, std::move(from.items[i + 1]), clash,
+           path + (path.empty() ? "" : ".") + known->first);
     } else {
       into.items.insert(into.items.end(), {from.items[i], from.items[i + 1]});
     }
   }
+  note_from(old_size);
 }
 
 std::vector<const Node*> find_nodes(const Node& tree, bool (*wanted)(const Node&)) {

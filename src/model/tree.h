@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -84,10 +86,31 @@ Node flat_tree(const Archive& archive);
 Value to_value(const Node& tree);
 Node to_node(const Value& value);
 
-/// Joins dicts. `clash` is told where two other values meet and differ, and the first stays unless
-/// it changes that.
-using Clash = std::function<void(Node& first, const Node& second, const std::string& path)>;
-void join_trees(Node& first, Node second, const Clash& clash, const std::string& path = "");
+/// Joins trees into one, dict by dict, in time that depends only on what is added.
+class TreeJoiner {
+ public:
+  /// It is told where two values that are not both dicts meet and differ. The first stays unless it
+  /// changes that.
+  using Clash = std::function<void(Node& first, const Node& second, const std::string& path)>;
+
+  explicit TreeJoiner(Node first) : root_(std::move(first)) {}
+
+  void add(Node tree, const Clash& clash) { join(root_, keys_, std::move(tree), clash, ""); }
+  const Node& tree() const { return root_; }
+
+ private:
+  /// For a dict that has been joined with another: where each key's value is among its items.
+  struct Keys {
+    std::size_t position = 0;
+    std::map<std::string, std::unique_ptr<Keys>> inner{};
+  };
+
+  static void join(Node& first, Keys& keys, Node second, const Clash& clash,
+                   const std::string& path);
+
+  Node root_;
+  Keys keys_;
+};
 
 /// Drops the tensors that the archive lacks, and puts each that the tree lacks into the deepest
 /// dict that its name leads to. Returns nothing if the tree had tensors, and places none of these.

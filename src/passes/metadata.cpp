@@ -10,6 +10,8 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "core/text.h"
+#include "io/file.h"
+#include "io/text.h"
 #include "model/records.h"
 #include "passes/checksums.h"
 #include "passes/ties.h"
@@ -122,4 +124,14 @@ tenfold::MetadataEdit tenfold::parse_metadata_edit(std::string_view assignment) 
       return {key.substr(0, colon), text, dtype};
   }
   return {key, text.empty() ? std::nullopt : std::optional(text)};
+}
+
+tenfold::MetadataEdit tenfold::read_metadata_edit(std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos || equals == 0)
+    fail(ErrorKind::invalid_argument, "metadata is taken from a file as KEY=FILE, not {}",
+         quote(assignment));
+  const std::filesystem::path path = assignment.substr(equals + 1);
+  const std::string text = io::read_text(io::File(path), Limits().max_header_bytes);
+  return {std::string(assignment.substr(0, equals)), text, DType::string};
 }

@@ -9,15 +9,27 @@
 namespace tenfold::passes {
 namespace {
 
-/// Returns the paths at which the two trees have different values.
-std::vector<std::string> add_tree(Archive& united, const Archive& source) {
+/// Stores the trees that have been joined so far in the archive.
+void settle(std::optional<TreeJoiner>& joiner, Archive& united) {
+  if (!joiner) return;
+  const std::size_t position =
+      recorded_tree(united) ? recorded_tree(united)->position : Tree().position;
+  recorded_tree(united) = std::make_shared<const Tree>(joiner->tree(), position);
+  joiner.reset();
+}
+
+/// Returns the paths at which the two trees have different values. While source after source has a
+/// tree, the result stays in `joiner`.
+std::vector<std::string> add_tree(Archive& united, std::optional<TreeJoiner>& joiner,
+                                  const Archive& source) {
   std::vector<std::string> clashes;
-  auto tree = fitted_tree(united);
-  if (auto other = fitted_tree(source); tree && other) {
-    join_trees(*tree, *std::move(other),
-               [&](Node&, const Node&, const std::string& path) { clashes.push_back(path); });
-    recorded_tree(united) =
-        std::make_shared<const Tree>(*std::move(tree), recorded_tree(united)->position);
+  auto other = fitted_tree(source);
+  if (!other) settle(joiner, united);
+  if (auto tree = other && !joiner ? fitted_tree(united) : std::nullopt)
+    joiner.emplace(*std::move(tree));
+  if (other && joiner) {
+    joiner->add(*std::move(other),
+                [&](Node&, const Node&, const std::string& path) { clashes.push_back(path); });
   } else if (const auto& theirs = recorded_tree(source); theirs && !recorded_tree(united)) {
     const std::size_t before = std::min(theirs->position, source.metadata().size());
     recorded_tree(united) =
@@ -27,8 +39,9 @@ std::vector<std::string> add_tree(Archive& united, const Archive& source) {
 }
 
 /// `number` counts the sources from 1, for messages.
-void add_source(Archive& united, const Archive& source, std::size_t number, Losses& losses) {
-  std::vector<std::string> clashes = add_tree(united, source);
+void add_source(Archive& united, std::optional<TreeJoiner>& joiner, const Archive& source,
+                std::size_t number, Losses& losses) {
+  std::vector<std::string> clashes = add_tree(united, joiner, source);
   for (const auto& [name, tensor] : source) {
     if (united.contains(name)) {
       throw make_error(ErrorKind::invalid_argument,
@@ -47,7 +60,6 @@ void add_source(Archive& united, const Archive& source, std::size_t number, Loss
   if (!clashes.empty())
     losses.push_back(fmt::format("source {} has other values for {}; the first are kept", number,
                                  quote_some(clashes)));
-  Payload::edit(united).absorb(source);
   if (source.payload() && !source.payload()->description.empty())
     losses.push_back(
         fmt::format("merging leaves out of source {} {}", number, source.payload()->description));
@@ -58,8 +70,15 @@ void add_source(Archive& united, const Archive& source, std::size_t number, Loss
 Archive unite(std::vector<Archive> sources, Losses& losses) {
   if (sources.empty()) fail(ErrorKind::invalid_argument, "there is no source");
   Archive united = std::move(sources[0]);
-  for (std::size_t i = 1; i < sources.size(); ++i) add_source(united, sources[i], i + 1, losses);
-  if (sources.size() > 1) set_format(united, "");
+  if (sources.size() == 1) return united;
+  Payload& payload = Payload::edit(united);
+  std::optional<TreeJoiner> joiner;
+  for (std::size_t i = 1; i < sources.size(); ++i) {
+    add_source(united, joiner, sources[i], i + 1, losses);
+    payload.absorb(sources[i]);
+  }
+  settle(joiner, united);
+  set_format(united, "");
   return united;
 }
 

@@ -26,7 +26,8 @@ const std::array<Naming, 4>& namings() {
       {{"weight", "qweight", "weight_packed"},
        {"scale", "scales", "biases", "SCB", "weight_scale", "weight_global_scale",
         "weight_zero_point", "input_scale", "input_global_scale", "activation_scale",
-        "scale_weight", "scale_input", "qscale_weight", "qscale_act"}},
+        "scale_weight", "scale_input", "pre_quant_scale", "output_scale", "qscale_weight",
+        "qscale_act"}},
       {{"_blocks"}, {"_scales"}},
       {{"_quantized"}, {"_scale"}},
   }};
@@ -80,9 +81,14 @@ Names spared_from_cast(const Archive& archive, const Execution& execution) {
   Names names = quantized_with_scales(archive);
   if (!names.empty()) {
     warn(execution, fmt::format("these are quantized weights and their scales, so they are not "
-                                "cast, and {} does not take them either: {}",
-                                spell({"dequantize", "true"}, execution.wording),
-                                quote_some(std::vector<std::string>(names.begin(), names.end()))));
+                                "cast: {}; pass {} for their values",
+                                quote_some(std::vector<std::string>(names.begin(), names.end())),
+                                spell({"dequantize", "true"}, execution.wording)));
+    for (const auto& [name, tensor] : archive) {
+      if (name.ends_with(".k_scale") || name.ends_with(".v_scale") || name.ends_with(".q_scale") ||
+          name.ends_with(".kv_scale"))
+        names.insert(name);
+    }
   }
   for (const Archive::Entry& entry : archive) {
     if (is_step_count(entry)) names.insert(entry.name);

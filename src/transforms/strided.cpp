@@ -2,22 +2,27 @@
 // whole base. A range of the output is cut into boxes of whole rows. If the base is in memory,
 // `kernels::gather` copies each box directly. Otherwise `read_box` reads the runs of bytes that the
 // box touches, in one batch, into scratch memory, and gathers from there. It reads through short
-// gaps, and halves a box that would need too much scratch memory.
+// gaps, and halves a box that would need too much scratch memory. Where that would fetch or decode
+// the same bytes again and again, `base_for` gives a copy of the base to read from.
 #include "transforms/strided.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 #include <numeric>
 #include <ranges>
 
 #include "core/checked.h"
+#include "core/fork.h"
 #include "core/shape.h"
+#include "io/file.h"
 #include "io/job.h"
 #include "io/memory.h"
 #include "io/transform.h"
 #include "kernels/gather.h"
+#include "stores/unpacked.h"
 #include "transforms/assembly.h"
 
 namespace tenfold::transforms {
@@ -139,10 +144,7 @@ class StridedSource final : public io::Transform {
         std::min(fastest.length, wanted) * static_cast<std::uint64_t>(fastest.out_stride);
     Access access = Transform::access();
     access.granularity = std::max(access.granularity, std::min<std::uint64_t>(covering, 16 << 20));
-    // Each read that goes back in a sequential base starts it over, so there should be few.
-    const bool goes_back = !std::ranges::is_sorted(axes_, std::greater(), &Axis::in_stride) ||
-                           axes_.back().in_stride < 0;
-    if (access.sequential && goes_back) access.granularity = size();
+    if (rereads_dearly()) access.granularity = size();
     return access;
   }
 
@@ -156,13 +158,47 @@ class StridedSource final : public io::Transform {
   }
 
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {
-    read_range(0, static_cast<std::int64_t>(strided_.offset), offset, out);
+    read_range(*base_for(out.size()), 0, static_cast<std::int64_t>(strided_.offset), offset, out);
+  }
+
+  /// Whether reading the view in pieces goes over its base again for each, and that costs a
+  /// download or starts a decoder over.
+  bool rereads_dearly() const {
+    const Access base = inner()->access();
+    const bool is_in_order = std::ranges::is_sorted(axes_, std::greater(), &Axis::in_stride);
+    if (base.sequential) return !is_in_order || axes_.back().in_stride < 0;
+    return base.granularity >= 1 << 20 && !std::ranges::is_sorted(axes_, std::greater(), distance);
+  }
+
+  /// What a read of `count` bytes should take them from.
+  SourcePtr base_for(std::uint64_t count) const {
+    const Identity identity = inner()->identity();
+    const io::File* file = io::File::holding(identity);
+    const bool is_thin =
+        size() < inner()->size() / 16 && distance(axes_.back()) > strided_.item_size &&
+        std::ranges::all_of(axes_,
+                            [](const Axis& axis) { return distance(axis) <= 16 * short_gap; });
+    if (const auto copy = file != nullptr && is_thin && count == size()
+                              ? file->kept_copy({identity.offset, inner()->size()})
+                              : std::nullopt)
+      return make_source(*copy);
+
+    const std::scoped_lock lock(mutex_);
+    const bool starts_a_pass =
+        count >= most_scratch && count < size() && size() >= inner()->size() / 2;
+    if (!copy_ && starts_a_pass && rereads_dearly()) {
+      copy_ = stores::local_copy(*inner());
+      unread_ = size();
+    }
+    if (!copy_) return inner();
+    unread_ -= std::min(unread_, count);
+    return unread_ == 0 ? std::exchange(copy_, nullptr) : copy_;
   }
 
   /// Reads from `begin` bytes into the sub-array whose axes start at `depth`: the end of one of
   /// its rows, a box of whole rows, and the start of another.
-  void read_range(std::size_t depth, std::int64_t origin, std::uint64_t begin,
-                  std::span<std::byte> out) const {
+  void read_range(const ByteSource& base, std::size_t depth, std::int64_t origin,
+                  std::uint64_t begin, std::span<std::byte> out) const {
     const Axis& axis = axes_[depth];
     const auto row = static_cast<std::uint64_t>(axis.out_stride);
     while (!out.empty()) {
@@ -170,16 +206,16 @@ class StridedSource final : public io::Transform {
       std::uint64_t count = out.size() / row * row;
       if (begin % row != 0 || count == 0) {
         count = std::min(out.size(), row - begin % row);
-        read_range(depth + 1, offset, begin % row, out.first(count));
+        read_range(base, depth + 1, offset, begin % row, out.first(count));
       } else {
         Box box{
             offset, out.data(), {axes_.begin() + static_cast<std::ptrdiff_t>(depth), axes_.end()}};
         box.axes[0].length = count / row;
-        if (const auto memory = io::in_memory(*inner())) {
+        if (const auto memory = io::in_memory(base)) {
           kernels::gather(memory->data() + offset, box.out, std::move(box.axes),
                           strided_.item_size);
         } else {
-          read_box(*inner(), std::move(box), strided_.item_size);
+          read_box(base, std::move(box), strided_.item_size);
         }
       }
       begin += count;
@@ -189,6 +225,10 @@ class StridedSource final : public io::Transform {
 
   Strided strided_;
   std::vector<Axis> axes_;
+  mutable ForkSafeMutex mutex_{[this] { abandon(copy_, unread_); }};
+  /// A copy of the base. It goes once as many bytes as the view has were read through it.
+  mutable SourcePtr copy_;
+  mutable std::uint64_t unread_ = 0;
 };
 
 }  // namespace

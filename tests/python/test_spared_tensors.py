@@ -47,7 +47,7 @@ def test_quantized_weights_and_their_scales_are_not_cast(parts):
 
 
 def test_dequantizing_does_not_ignore_separate_scales(parts):
-    with pytest.raises(tenfold.Error, match="scales are separate tensors"):
+    with pytest.raises(tenfold.Error, match="up.(q?weight|biases|input_scale)"):
         tenfold.save(parts, "o.safetensors", dequantize=True)
 
 

@@ -11,6 +11,7 @@
 #include <charconv>
 
 #include "codecs/pickle_opcodes.h"
+#include "codecs/pickle_text.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/scanner.h"
@@ -50,7 +51,7 @@ class Pickle::Machine {
 
   void run() {
     for (Op op = scanner_.read<Op>(); op != Op::stop; op = scanner_.read<Op>()) {
-      if (!scalar(op) && !container(op) && !reference(op))
+      if (!scalar(op) && !container(op) && !reference(op) && !textual(op))
         reject(
             "the pickle has the opcode {:#04x} at byte {}, which is not one that checkpoints use",
             static_cast<unsigned>(op), scanner_.position() - 1);
@@ -78,9 +79,6 @@ class Pickle::Machine {
         break;
       case Op::binint:
         push(Kind::integer).number = scanner_.read<std::int32_t>();
-        break;
-      case Op::int_:
-        push_decimal(line());
         break;
       case Op::long1:
         push_long(scanner_.read<std::uint8_t>());
@@ -233,8 +231,8 @@ class Pickle::Machine {
       case Op::newobj_ex: {
         const Object* keywords = pop();
         Object& result = call();
-        result.has_pairs = keywords->has_pairs && !keywords->items.empty();
-        if (result.has_pairs) result.items = keywords->items;
+        if (result.kind == Kind::call && keywords->has_pairs && !keywords->items.empty())
+          copy_items(*keywords, result);
         break;
       }
       case Op::obj:
@@ -247,13 +245,92 @@ class Pickle::Machine {
         break;
       }
       case Op::binpersid:
-        pickle_.persistent_ids_.push_back(pop());
-        push(Kind::persistent).callee = pickle_.persistent_ids_.back();
+        push_persistent();
         break;
       default:
         return false;
     }
     return true;
+  }
+
+  /// Runs `op` if its argument is a line of text, as in protocol 0. Returns whether it did.
+  bool textual(Op op) {
+    switch (op) {
+      case Op::int_:
+      case Op::long_:
+        push_decimal(line());
+        break;
+      case Op::float_:
+        push(Kind::real).number = std::bit_cast<std::int64_t>(from_float(line()));
+        break;
+      case Op::string: {
+        const std::string literal = line();
+        std::string_view rest = literal;
+        push_decoded(Kind::old_string, take_quoted(rest));
+        break;
+      }
+      case Op::unicode:
+        push_decoded(Kind::text, from_raw_unicode(line()));
+        break;
+      case Op::put:
+        remember(slot_in(line()));
+        break;
+      case Op::get:
+        recall(slot_in(line()));
+        break;
+      case Op::inst: {
+        collect(Kind::tuple, marked());
+        const std::string module = line();
+        push_global(module, line());
+        std::swap(stack_.back(), stack_[last(2)]);
+        call();
+        break;
+      }
+      case Op::persid: {
+        const std::string id = line();
+        std::string_view rest = id;
+        id.starts_with('(') ? push_repr(rest, 0) : push_decoded(Kind::text, id);
+        push_persistent();
+        break;
+      }
+      default:
+        return false;
+    }
+    return true;
+  }
+
+  /// Protocol 0 has only text for a persistent id, so a tuple there is written as Python prints it.
+  /// This takes one such value off the front of `text`, and pushes it.
+  void push_repr(std::string_view& text, unsigned depth) {
+    const auto skip = [&](std::string_view start) {
+      const bool is_there = text.starts_with(start);
+      if (is_there) text.remove_prefix(start.size());
+      return is_there;
+    };
+    if (depth < 2 && skip("(")) {
+      const std::size_t first = stack_.size();
+      while (!skip(")")) {
+        push_repr(text, depth + 1);
+        if (!skip(", ")) skip(",");
+      }
+      collect(Kind::tuple, first);
+    } else if (skip("None")) {
+      push(Kind::none);
+    } else if (skip("<class ")) {
+      push(Kind::global).string = keep(fmt::format("{:.512}", printable(take_quoted(text))));
+      skip(">");
+    } else if (skip("u") || text.starts_with('\'') || text.starts_with('"')) {
+      push_decoded(Kind::text, take_quoted(text));
+    } else {
+      const std::string_view digits = text.substr(0, text.find_first_of(",)"));
+      push_decimal(digits);
+      skip(digits);
+    }
+  }
+
+  void push_persistent() {
+    pickle_.persistent_ids_.push_back(pop());
+    push(Kind::persistent).callee = pickle_.persistent_ids_.back();
   }
 
   Object& push(Kind kind) {
@@ -274,16 +351,37 @@ class Pickle::Machine {
   }
 
   void push_decimal(std::string_view digits) {
-    if (std::from_chars(digits.begin(), digits.end(), push(Kind::integer).number).ec != std::errc())
-      reject("the pickle has the integer {}", quote(digits));
+    if (digits == "00" || digits == "01") {
+      push(Kind::boolean).number = digits == "01" ? 1 : 0;
+      return;
+    }
+    const std::string bytes = from_decimal(digits);
+    bytes.size() > 8 ? push_decoded(Kind::long_integer, bytes) : push_integer(bytes_of(bytes));
   }
 
   void push_long(std::uint64_t size) {
-    if (size > 8) return push_string(Kind::long_integer, size);
-    const auto bytes = scanner_.take(size);
+    size > 8 ? push_string(Kind::long_integer, size) : push_integer(scanner_.take(size));
+  }
+
+  void push_integer(std::span<const std::byte> bytes) {
     std::int64_t& number = push(Kind::integer).number;
-    number = size != 0 && bytes.back() >= std::byte{0x80} ? -1 : 0;
+    number = !bytes.empty() && bytes.back() >= std::byte{0x80} ? -1 : 0;
     std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&number));
+  }
+
+  void push_decoded(Kind kind, std::string_view bytes) {
+    Object& object = push(kind);
+    object.number = ~static_cast<std::int64_t>(pickle_.decoded_strings_.size());
+    object.size = bytes.size();
+    object.string =
+        as_text(pickle_.decoded_strings_.emplace_back(Buffer::copy_of(bytes_of(bytes))).bytes());
+  }
+
+  static std::size_t slot_in(std::string_view digits) {
+    std::size_t slot = 0;
+    if (std::from_chars(digits.begin(), digits.end(), slot).ec != std::errc())
+      reject("the pickle's memo has no slot {}", quote(digits));
+    return slot;
   }
 
   std::string_view keep(std::string_view text) {
@@ -374,10 +472,57 @@ class Pickle::Machine {
     const Object* callee = pop();
     if (arguments->kind != Kind::tuple)
       reject("the pickle has a call whose arguments are not a tuple");
+    const std::string_view name = callee->kind == Kind::global ? callee->string : "";
+    if (name.starts_with("dill.")) {
+      if (const auto type = class_by_dill(name, arguments->items); !type.empty()) {
+        push(Kind::global).string = keep(type);
+        return *stack_.back();
+      }
+    }
     Object& result = push(Kind::call);
     result.callee = callee;
     result.arguments = arguments;
+    if ((name == "copy_reg._reconstructor" || name == "copyreg._reconstructor") &&
+        arguments->items.size() == 3)
+      as_in_protocol_2(result);
     return result;
+  }
+
+  /// The name of the class that a call to dill stands for; empty for any other call. dill pickles
+  /// Python's own types, and the classes of a script, as such calls.
+  static std::string class_by_dill(std::string_view function, const Object::Items& arguments) {
+    const bool is_own = function.ends_with("._load_type");
+    const std::size_t position = is_own ? 0 : 1;
+    if ((!is_own && !function.ends_with("._create_type") &&
+         !function.ends_with("._create_namedtuple")) ||
+        arguments.size() <= position)
+      return "";
+    const Object& name = *arguments[function.ends_with("tuple") ? 0 : position];
+    return fmt::format("{}.{:.256}", is_own ? "builtins" : "__main__", printable(name.string));
+  }
+
+  /// Before protocol 2, an instance is `_reconstructor(its class, a built-in base, its value as
+  /// that base)`. This makes it a call to the class, so that all protocols give the same names.
+  void as_in_protocol_2(Object& instance) {
+    const Object* value = instance.arguments->items[2];
+    instance.callee = instance.arguments->items[0];
+    Object& arguments = push(Kind::tuple);
+    stack_.pop_back();
+    instance.arguments = value->kind == Kind::tuple ? value : &arguments;
+    if (value->kind == Kind::dict || value->kind == Kind::list) {
+      copy_items(*value, instance);
+    } else if (value->kind != Kind::none) {
+      arguments.items.push_back(value);
+    }
+  }
+
+  /// One container can be given to many calls, so the copies are counted as objects are.
+  void copy_items(const Object& from, Object& to) {
+    copied_items_ += from.items.size();
+    if (copied_items_ > most_objects_)
+      fail(ErrorKind::limit, "the pickle has more objects than the limit of {}", most_objects_);
+    to.has_pairs = from.has_pairs;
+    to.items = from.items;
   }
 
   void remember(std::size_t slot) {
@@ -397,6 +542,7 @@ class Pickle::Machine {
   Pickle& pickle_;
   io::Scanner scanner_;
   std::uint64_t most_objects_;
+  std::uint64_t copied_items_ = 0;
   std::vector<Object*> stack_;
   std::vector<std::size_t> marks_;
   std::vector<Object*> memo_;
@@ -408,7 +554,22 @@ Pickle::Pickle(SourcePtr source, std::uint64_t offset, std::uint64_t max_bytes)
   Machine(*this, offset, max_bytes).run();
 }
 
+bool starts_as_pickle(const SourcePtr& source, std::string_view head) try {
+  if (head.starts_with('\x80')) return head.size() > 1 && head[1] >= 2 && head[1] <= 5;
+  // Protocols 0 and 1 have no mark, so the first opcodes are tried.
+  if (head.empty() || std::string_view("(}]c").find(head[0]) == std::string_view::npos)
+    return false;
+  return Pickle(source, 0, head.size()).object_count() != 0;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::limit && error.kind() != ErrorKind::invalid_file &&
+      error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::invalid_argument)
+    throw;
+  return error.kind() == ErrorKind::limit;
+}
+
 SourcePtr Pickle::source_of(const Object& string) const {
+  if (string.number < 0)
+    return make_source(decoded_strings_[static_cast<std::size_t>(~string.number)]);
   return io::subrange(source_, static_cast<std::uint64_t>(string.number), string.size);
 }
 

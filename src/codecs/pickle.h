@@ -1,4 +1,4 @@
-/// Python's pickle, protocols 2 to 5, as inert data. Nothing is imported or called: a call stays a
+/// Python's pickle, protocols 0 to 5, as inert data. Nothing is imported or called: a call stays a
 /// record of what would have been called, with what.
 #pragma once
 
@@ -45,7 +45,8 @@ struct Object {
   bool has_pairs = false;
   /// Unique within the pickle, and below `Pickle::object_count`.
   std::uint32_t id = 0;
-  /// A boolean, an integer, the bits of a real, or where a string's bytes are in the source.
+  /// A boolean, an integer, the bits of a real, or where a string's bytes are in the source. For a
+  /// string that had to be decoded, it is the complement of its position among those.
   std::int64_t number = 0;
   /// A string's bytes, unless it is long; see `Pickle::text`.
   std::string_view string{};
@@ -85,7 +86,7 @@ struct Object {
 class Pickle {
  public:
   /// Parses the pickle that starts at `offset`, reading at most `max_bytes`. Strings over 16 KiB
-  /// stay in the source, and do not count towards that limit.
+  /// stay in the source, and do not count towards that limit, unless they are protocol 0's.
   Pickle(SourcePtr source, std::uint64_t offset, std::uint64_t max_bytes);
 
   const Object& root() const { return *root_; }
@@ -109,6 +110,10 @@ class Pickle {
   std::uint64_t end_ = 0;
   std::uint32_t count_ = 0;
   std::vector<const Object*> persistent_ids_;
+  std::vector<Buffer> decoded_strings_;
 };
+
+/// Whether the source starts as a pickle of a container or an object does.
+bool starts_as_pickle(const SourcePtr& source, std::string_view head);
 
 }  // namespace tenfold::codecs::pickle

@@ -4,7 +4,7 @@
 
 namespace tenfold::codecs::pickle {
 
-/// The opcodes that Python writes at protocol 2 and above, under their names in `pickletools`.
+/// The opcodes that Python writes, under their names in `pickletools`.
 enum class Op : std::uint8_t {
   mark = '(',
   empty_tuple = ')',
@@ -14,16 +14,21 @@ enum class Op : std::uint8_t {
   dup = '2',
   binbytes = 'B',
   short_binbytes = 'C',
+  float_ = 'F',
   binfloat = 'G',
   int_ = 'I',
   binint = 'J',
   binint1 = 'K',
+  long_ = 'L',
   binint2 = 'M',
   none = 'N',
+  persid = 'P',
   binpersid = 'Q',
   reduce = 'R',
+  string = 'S',
   binstring = 'T',
   short_binstring = 'U',
+  unicode = 'V',
   binunicode = 'X',
   empty_list = ']',
   append = 'a',
@@ -31,10 +36,13 @@ enum class Op : std::uint8_t {
   global = 'c',
   dict = 'd',
   appends = 'e',
+  get = 'g',
   binget = 'h',
+  inst = 'i',
   long_binget = 'j',
   list = 'l',
   obj = 'o',
+  put = 'p',
   binput = 'q',
   long_binput = 'r',
   setitem = 's',

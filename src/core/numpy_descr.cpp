@@ -104,6 +104,13 @@ Shape parse_numpy_shape(const Value& shape) {
   return lengths;
 }
 
+std::optional<std::string> descr_in_name(std::string_view name) {
+  const auto marker = name.rfind(descr_marker);
+  if (marker == std::string_view::npos) return std::nullopt;
+  name.remove_prefix(marker + descr_marker.size());
+  return std::string(name.substr(0, name.rfind(" #")));
+}
+
 std::optional<std::string> numpy_type_string(DType dtype) {
   const auto* row = std::ranges::find(type_codes, dtype, &TypeCode::dtype);
   if (row == type_codes.end()) return std::nullopt;

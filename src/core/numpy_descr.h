@@ -33,4 +33,11 @@ Shape parse_numpy_shape(const Value& shape);
 /// such numeric type.
 std::optional<std::string> numpy_type_string(DType dtype);
 
+/// In the name of another format's opaque type, this comes before NumPy's description of it, which
+/// goes on up to any " #".
+constexpr std::string_view descr_marker = " as NumPy's ";
+
+/// The description in such a name, if it has one.
+std::optional<std::string> descr_in_name(std::string_view name);
+
 }  // namespace tenfold

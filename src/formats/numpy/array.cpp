@@ -91,6 +91,10 @@ SourcePtr elements(const SourcePtr& source, const Header& header, std::uint64_t 
       {data, 0, header.shape, column_major_strides(header.shape, item_size), item_size});
 }
 
+std::optional<std::string> descr_of(const OpaqueType& type) {
+  return type.format == opaque_format ? type.name : descr_in_name(type.name);
+}
+
 std::string shape_literal(const Shape& shape) {
   return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }
@@ -148,7 +152,7 @@ Tensor read_array(const SourcePtr& source, const InputFile& file) {
 bool can_encode(const Tensor& tensor) {
   if (!is_dense(tensor)) return false;
   const Part& part = tensor.parts()[0];
-  return part.opaque ? part.opaque->format == opaque_format
+  return part.opaque ? descr_of(*part.opaque).has_value()
                      : part.dtype == DType::string || numpy_type_string(part.dtype);
 }
 
@@ -164,11 +168,12 @@ EncodedArray encode_array(const Tensor& tensor, std::uint64_t alignment) {
   if (!part.opaque)
     return encoded(fmt::format("'{}'", numpy_type_string(part.dtype).value_or("")), part.source);
   // The name may have come through another format, so it is checked before it goes in a header.
-  if (parse_descr(parse_literal(part.opaque->name, Limits().max_nesting)).item_size.value_or(0) !=
+  const std::string descr = descr_of(*part.opaque).value_or("");
+  if (parse_descr(parse_literal(descr, Limits().max_nesting)).item_size.value_or(0) !=
       part.opaque->item_size) {
     reject("{} does not have elements of {} bytes", describe_type(part), part.opaque->item_size);
   }
-  return encoded(part.opaque->name, part.source);
+  return encoded(descr, part.source);
 }
 
 }  // namespace tenfold::formats::numpy

@@ -5,14 +5,17 @@
 #include "core/text.h"
 #include "formats/numpy/array.h"
 #include "formats/numpy/numpy.h"
+#include "formats/numpy/objects.h"
 
 namespace tenfold::formats::numpy {
 
 bool detect_npy(const InputFile& file) { return as_text(file.head()).starts_with(magic); }
 
 Archive read_npy(const InputFile& file) {
+  Tensor array = read_array(file.source(), file);
+  if (auto tensors = tensors_in_objects(array, file)) return *std::move(tensors);
   Archive archive;
-  file.add(archive, file.stem(), read_array(file.source(), file));
+  file.add(archive, file.stem(), std::move(array));
   return archive;
 }
 

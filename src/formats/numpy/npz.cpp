@@ -5,9 +5,13 @@
 #include "core/text.h"
 #include "formats/numpy/array.h"
 #include "formats/numpy/numpy.h"
+#include "formats/numpy/objects.h"
 #include "formats/numpy/scipy.h"
 #include "io/source.h"
 #include "model/layout.h"
+#include "model/payload.h"
+#include "model/ties.h"
+#include "model/tree.h"
 
 namespace tenfold::formats::numpy {
 namespace {
@@ -29,6 +33,31 @@ bool is_array(const zip::Reader& reader, const zip::Entry& entry) {
           as_text(io::fetch(*reader.open(entry), 0, magic.size()).bytes()) == magic);
 }
 
+Node array_node(const std::string& name) { return {Node::Kind::array, {{.value = name}}}; }
+
+void add_prefix(Node& node, const std::string& prefix) {
+  if (node.is_tensor()) node.items[0].value = prefix + node.text();
+  for (Node& item : node.items) add_prefix(item, prefix);
+}
+
+/// Adds the tensors of a member that is a pickle, under its name. Returns its part of the tree.
+Node add_objects(const InputFile& file, Archive& archive, const std::string& name,
+                 const Archive& objects, const SourcePtr& member) {
+  Node tree = recorded_tree(objects) ? recorded_tree(objects)->root : flat_tree(objects);
+  Payload::Check check{[member] { return SourcePtr(member); }};
+  for (const auto& [inner, tensor] : objects) {
+    check.tensors.push_back(tree.is_tensor() ? name : fmt::format("{}.{}", name, inner));
+    file.add(archive, check.tensors.back(), tensor);
+  }
+  Payload& payload = Payload::edit(archive);
+  payload.checks.push_back(std::move(check));
+  if (payload.description.empty() && objects.payload())
+    payload.description = objects.payload()->description;
+  if (tree.is_tensor()) return array_node(name);
+  add_prefix(tree, name + '.');
+  return tree;
+}
+
 }  // namespace
 
 bool detect_npz(const InputFile& file) {
@@ -43,17 +72,33 @@ Archive read_npz(const InputFile& file) {
   const zip::Reader& reader = *file.zip();
   Archive archive;
   std::vector<std::string> others;
+  std::vector<std::pair<std::string, std::optional<Node>>> members;
   for (const zip::Entry& entry : reader.entries()) {
     if (is_array(reader, entry)) {
       std::string name = entry.name.substr(
           0, entry.name.size() - (entry.name.ends_with(suffix) ? suffix.size() : 0));
-      Tensor tensor = in_tensor(name, [&] { return read_array(reader.open(entry), file); });
-      file.add(archive, std::move(name), std::move(tensor));
+      const SourcePtr member = reader.open(entry);
+      Tensor tensor = in_tensor(name, [&] { return read_array(member, file); });
+      auto& node = members.emplace_back(name, std::nullopt).second;
+      if (const auto objects = tensors_in_objects(tensor, file)) {
+        node = add_objects(file, archive, name, *objects, member);
+      } else {
+        file.add(archive, std::move(name), std::move(tensor));
+      }
     } else if (!is_clutter(entry)) {
       others.push_back(entry.name);
     }
   }
   if (!others.empty()) file.warn("members that are not arrays are left out: " + quote_some(others));
+  if (archive.payload()) {
+    Node tree{Node::Kind::dict};
+    for (auto& [name, node] : members)
+      tree.items.insert(tree.items.end(),
+                        {Node::of(name), node ? *std::move(node) : array_node(name)});
+    recorded_tree(archive) = std::make_shared<const Tree>(std::move(tree), 0);
+    recorded_ties(archive) = all_ties(archive);
+    return archive;
+  }
   if (auto sparse = from_scipy(archive, file)) return *std::move(sparse);
   return archive;
 }

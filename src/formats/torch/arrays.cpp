@@ -48,35 +48,24 @@ class Latin1 final : public codecs::Decoder {
   unsigned lead_ = 0;
 };
 
-/// The content of a bytes or bytearray object; null for any other. If the bytes are encoded as text
-/// and `size` is not given, this reads the text to count them.
-SourcePtr source_in(const Object& given, const Pickle& pickle, std::optional<std::uint64_t> size) {
-  const bool is_wrapped =
-      given.called() == "builtins.bytearray" || given.called() == "builtins.bytes";
-  if (is_wrapped && given.arguments->items.empty()) return make_source({});
-  const Object& object =
-      is_wrapped && given.arguments->items.size() == 1 ? *given.arguments->items[0] : given;
-  if (object.kind == Kind::bytes || object.kind == Kind::old_string)
-    return pickle.source_of(object);
-  if (!is_wrapped && object.called() != "_codecs.encode") return nullptr;
-  if (object.kind != Kind::call || object.arguments->items.size() != 2) return nullptr;
-  const auto& arguments = object.arguments->items;
-  if (arguments[0]->kind != Kind::text ||
-      (!arguments[1]->is("latin1") && !arguments[1]->is("latin-1")))
-    return nullptr;
-  if (!size)
-    size = std::ranges::count_if(pickle.text(*arguments[0]),
-                                 [](unsigned char unit) { return unit < 0xc0; });
-  if (*size > arguments[0]->size)
-    reject("it needs {} bytes, but the pickle has fewer for it", *size);
-  return codecs::decoded(
-      pickle.source_of(*arguments[0]), *size, "latin1",
-      []() -> std::unique_ptr<codecs::Decoder> { return std::make_unique<Latin1>(); });
-}
-
 /// Whether this calls a function of NumPy, whose modules have moved between versions.
 bool calls_numpy(const Object& object, std::string_view function) {
   return object.called().starts_with("numpy.") && object.called().ends_with(function);
+}
+
+/// The state of an array that is pickled by `_reconstruct`; null for any other object. JAX and dill
+/// pass the same function, arguments and state to functions of their own.
+const Object* state_of_array(const Object& object) {
+  const std::string_view called = object.called();
+  const bool is_wrapped =
+      (called.starts_with("jax") && called.ends_with("._reconstruct_array")) ||
+      (called.starts_with("jax") && called.ends_with("reconstruct_device_array")) ||
+      (called.starts_with("dill.") && called.ends_with("._create_array"));
+  const Object* state = calls_numpy(object, "._reconstruct") ? object.state : nullptr;
+  if (is_wrapped && object.arguments->items.size() >= 3 &&
+      object.arguments->items[0]->string.ends_with("._reconstruct"))
+    state = object.arguments->items[2];
+  return state != nullptr && state->items.size() == 5 ? state : nullptr;
 }
 
 struct ArrayType {
@@ -169,21 +158,55 @@ std::optional<Tensor> from_buffer(std::span<const Object* const> arguments, cons
 
 }  // namespace
 
+SourcePtr source_in(const Object& given, const Pickle& pickle, std::optional<std::uint64_t> size) {
+  const bool is_wrapped =
+      given.called() == "builtins.bytearray" || given.called() == "builtins.bytes";
+  if (is_wrapped && given.arguments->items.empty()) return make_source({});
+  const Object& object =
+      is_wrapped && given.arguments->items.size() == 1 ? *given.arguments->items[0] : given;
+  if (object.kind == Kind::bytes || object.kind == Kind::old_string)
+    return pickle.source_of(object);
+  if (!is_wrapped && object.called() != "_codecs.encode") return nullptr;
+  if (object.kind != Kind::call || object.arguments->items.size() != 2) return nullptr;
+  const auto& arguments = object.arguments->items;
+  if (arguments[0]->kind != Kind::text ||
+      (!arguments[1]->is("latin1") && !arguments[1]->is("latin-1")))
+    return nullptr;
+  if (!size)
+    size = std::ranges::count_if(pickle.text(*arguments[0]),
+                                 [](unsigned char unit) { return unit < 0xc0; });
+  if (*size > arguments[0]->size)
+    reject("it needs {} bytes, but the pickle has fewer for it", *size);
+  return codecs::decoded(
+      pickle.source_of(*arguments[0]), *size, "latin1",
+      []() -> std::unique_ptr<codecs::Decoder> { return std::make_unique<Latin1>(); });
+}
+
 std::optional<Value::Bytes> bytes_in(const Object& object, const Pickle& pickle) {
-  const SourcePtr source = source_in(object, pickle, std::nullopt);
+  const SourcePtr source = source_in(object, pickle);
   if (!source) return std::nullopt;
   Value::Bytes bytes(source->size());
   source->read(0, bytes);
   return bytes;
 }
 
+bool is_array(const Object& object) {
+  return calls_numpy(object, "._frombuffer") || state_of_array(object) != nullptr;
+}
+
+std::optional<ObjectArray> objects_in(const Object& object) {
+  const Object* state = state_of_array(object);
+  if (state == nullptr || state->items[4]->kind != Kind::list) return std::nullopt;
+  ObjectArray array{lengths_in(*state->items[1]), state->items[4]->items};
+  if (element_count(array.shape) != array.items.size())
+    reject("an array of objects has {} items, which do not fit its shape", array.items.size());
+  return array;
+}
+
 std::optional<Tensor> array_in(const Object& object, const Pickle& pickle) {
   if (calls_numpy(object, "._frombuffer"))
     return from_buffer(object.arguments->as_sequence(4), pickle);
-  if (!calls_numpy(object, "._reconstruct") || object.state == nullptr ||
-      object.state->items.size() != 5)
-    return std::nullopt;
-  const auto state = object.state->as_sequence(5);
+  const auto state = state_of_array(object)->as_sequence(5);
   const Shape shape = lengths_in(*state[1]);
   return assemble(*state[2], *state[4], shape,
                   (state[3]->as_int() != 0 ? column_major_strides : row_major_strides)(shape, 1),

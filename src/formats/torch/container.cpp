@@ -8,8 +8,7 @@
 
 #include <map>
 
-#include "core/checked.h"
-#include "core/dtype.h"
+#include "core/fail.h"
 #include "core/text.h"
 #include "io/source.h"
 #include "model/layout.h"
@@ -20,51 +19,39 @@ namespace {
 /// A persistent id is a tuple: "storage", the class, the key, the device and the element count. In
 /// a legacy file a sixth field may select a part of the storage.
 struct StorageId {
-  explicit StorageId(const pickle::Object& id) : fields(id.as_sequence(5)) {
-    if (!fields[0]->is("storage") || fields[1]->kind != pickle::Kind::global ||
-        !fields[2]->is_string())
+  explicit StorageId(const pickle::Object& id) : fields(id.items) {
+    if (id.kind != pickle::Kind::tuple || fields.size() < 5 || !fields[0]->is("storage") ||
+        fields[1]->kind != pickle::Kind::global || !fields[2]->is_string())
       fail(ErrorKind::unsupported,
            "the pickle refers to something outside it that is not a storage");
-    class_name = fields[1]->string.substr(fields[1]->string.rfind('.') + 1);
-    const auto* found = class_name == "UntypedStorage"
-                            ? type_named("uint8")
-                            : std::ranges::find(types, class_name, &Type::storage);
-    type = found == types.end() || class_name.empty() ? nullptr : found;
   }
 
   std::string_view key() const { return fields[2]->string; }
-
-  std::uint64_t bytes_in(std::int64_t count) const {
-    if (type == nullptr)
-      fail(ErrorKind::unsupported, "the storage class {} is unknown", quote(class_name));
-    return checked_mul(static_cast<std::uint64_t>(count), item_size(type->dtype));
-  }
+  Storage storage() const { return Storage::of_class(*fields[1]); }
 
   std::span<const pickle::Object* const> fields;
-  std::string_view class_name;
-  const Type* type;
 };
 
 }  // namespace
 
-std::optional<std::string> find_root(const codecs::zip::Reader& zip) {
+std::optional<std::string> find_root(const codecs::zip::Reader& zip, std::string_view member) {
   for (const auto& entry : zip.entries()) {
     const std::size_t length = entry.name.find('/') + 1;
-    if (std::string_view(entry.name).substr(length) == "data.pkl")
-      return entry.name.substr(0, length);
+    if (std::string_view(entry.name).substr(length) == member) return entry.name.substr(0, length);
   }
   return std::nullopt;
 }
 
-ZipContainer::ZipContainer(const InputFile& file) : file_(file) {
-  const std::string root = find_root(*file.zip()).value_or("");
-  entries_.reserve(file.zip()->entries().size());
-  for (const auto& entry : file.zip()->entries()) {
-    if (entry.name.starts_with(root) &&
-        !entries_.emplace(std::string_view(entry.name).substr(root.size()), &entry).second)
-      reject("the zip has the member {} twice", quote(entry.name));
+Container::Container(const InputFile& file, const std::string& root) : file_(file) {
+  if (file.zip() != nullptr) {
+    entries_.reserve(file.zip()->entries().size());
+    for (const auto& entry : file.zip()->entries()) {
+      if (entry.name.starts_with(root) &&
+          !entries_.emplace(std::string_view(entry.name).substr(root.size()), &entry).second)
+        reject("the zip has the member {} twice", quote(entry.name));
+    }
+    has_crcs_ = !entries_.contains("data.pkl") || entries_.at("data.pkl")->crc != 0;
   }
-  has_crcs_ = entries_.at("data.pkl")->crc != 0;
   if (const SourcePtr order = member("byteorder")) {
     const Buffer text = file.read_header(*order, 0, order->size());
     big_endian_ = as_text(text.bytes()) == "big";
@@ -73,7 +60,9 @@ ZipContainer::ZipContainer(const InputFile& file) : file_(file) {
   }
 }
 
-SourcePtr ZipContainer::member(std::string_view name) const {
+SourcePtr Container::member(const std::string& name) const {
+  if (file_.zip() == nullptr)
+    return file_.folder()->holds(name) ? file_.folder()->open(name) : nullptr;
   const auto found = entries_.find(name);
   if (found == entries_.end()) return nullptr;
   // torch can be told to leave out CRCs, or to leave room for data that is filled in later.
@@ -82,25 +71,40 @@ SourcePtr ZipContainer::member(std::string_view name) const {
                                                           : file_.zip()->open_unchecked(entry);
 }
 
-Document ZipContainer::document(const std::string& name) {
-  const SourcePtr source = member(name + ".pkl");
+SourcePtr Container::data(const std::string& name) {
+  if (const auto found = opened_.find(name); found != opened_.end()) return found->second;
+  SourcePtr source = member(name);
+  if (source) opened_.emplace(name, source);
+  return source;
+}
+
+Document Container::document(std::unique_ptr<const pickle::Pickle> pickle,
+                             const std::string& name) {
+  const auto storage = [this, folder = name + '/'](const pickle::Object& persistent) {
+    const StorageId id(persistent);
+    Storage found = id.storage();
+    found.big_endian = big_endian_;
+    found.bytes = data(folder + std::string(id.key()));
+    if (!found.bytes)
+      reject(
+          "its storage {} is not in {}", quote(id.key()),
+          file_.zip() != nullptr ? "the zip" : "a folder " + quote(folder) + " beside the pickle");
+    return found;
+  };
+  return {std::move(pickle), storage};
+}
+
+Document Container::document(const std::string& name) {
+  const SourcePtr source = data(name + ".pkl");
   // Check the CRC of a small pickle at once. A larger one is mostly the data of NumPy arrays, which
   // opening should not read.
   constexpr std::uint64_t always_checked = 16 << 20;
   if (source->size() <= always_checked) source->check();
-  opened_.emplace(entries_.at(name + ".pkl"), source);
-  const auto storage = [this, folder = name + '/'](const pickle::Object& persistent) {
-    const StorageId id(persistent);
-    const auto entry = entries_.find(folder + std::string(id.key()));
-    if (entry == entries_.end()) reject("its storage {} is not in the zip", quote(id.key()));
-    SourcePtr& bytes = opened_[entry->second];
-    if (!bytes) bytes = member(entry->first);
-    return Storage{bytes, id.type, id.class_name, big_endian_};
-  };
-  return {std::make_unique<pickle::Pickle>(source, 0, file_.limits().max_header_bytes), storage};
+  return document(std::make_unique<pickle::Pickle>(source, 0, file_.limits().max_header_bytes),
+                  name);
 }
 
-std::vector<Payload::Check> ZipContainer::checks(const Archive& archive) const {
+std::vector<Payload::Check> Container::checks(const Archive& archive) const {
   std::unordered_map<const ByteSource*, std::vector<std::string>> users;
   for (const auto& [name, tensor] : archive) {
     for (const Tensor& leaf : leaves_of(tensor)) {
@@ -112,11 +116,13 @@ std::vector<Payload::Check> ZipContainer::checks(const Archive& archive) const {
     }
   }
   std::map<const codecs::zip::Entry*, Payload::Check> in_order;
-  for (const auto& [entry, source] : opened_) {
+  for (const auto& [name, source] : opened_) {
     const auto used = users.find(source.get());
-    if (source->has_checksum() && (used != users.end() || entry->name.ends_with(".pkl")))
-      in_order[entry] = {[source] { return source; },
-                         used != users.end() ? used->second : std::vector<std::string>()};
+    if (source->has_checksum() && (used != users.end() || name.ends_with(".pkl")) &&
+        entries_.contains(name))
+      in_order[entries_.at(name)] = {[source] { return source; }, used != users.end()
+                                                                      ? used->second
+                                                                      : std::vector<std::string>()};
   }
   std::vector<Payload::Check> checks;
   checks.reserve(in_order.size());
@@ -126,14 +132,14 @@ std::vector<Payload::Check> ZipContainer::checks(const Archive& archive) const {
 
 bool has_legacy_magic(std::string_view head) {
   constexpr std::string_view magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-  // From protocol 4 on, a frame's length comes first.
+  // Protocols 0 and 1 write it in decimal. From protocol 4 on, a frame's length comes first.
+  if (head.starts_with("L119547037146038801333356L\n")) return true;
   return head.starts_with('\x80') &&
          head.substr(0, 11 + magic.size()).find(magic) != std::string_view::npos;
 }
 
-Document read_legacy(const InputFile& file) {
-  const SourcePtr& source = file.source();
-  const std::uint64_t limit = file.limits().max_header_bytes;
+Document read_legacy(const SourcePtr& source, const ReadContext& context) {
+  const std::uint64_t limit = context.limits().max_header_bytes;
   std::uint64_t position = 0;
   const auto next = [&] {
     auto each = std::make_unique<pickle::Pickle>(source, position, limit);
@@ -157,31 +163,28 @@ Document read_legacy(const InputFile& file) {
     if (id == ids.end())
       reject("it lists the storage {}, which nothing uses, so its size is unknown",
              quote(key->string));
-    if (!fits(position, 8, source->size())) reject_truncated(source->size(), position + 8);
-    std::int64_t count = 0;
-    source->read(position, std::as_writable_bytes(std::span(&count, 1)));
-    if (count != id->second.fields[4]->as_int())
+    Storage storage = id->second.storage();
+    storage.read_counted(source, position);
+    if (storage.bytes->size() != storage.bytes_in(id->second.fields[4]->as_int()))
       reject("the storage {} does not have the size that the pickle gives it", quote(key->string));
-    const std::uint64_t size = id->second.bytes_in(count);
-    const std::uint64_t end = checked_add(position + 8, size);
-    if (end > source->size()) reject_truncated(source->size(), end);
-    storages[id->first] = io::subrange(source, position + 8, size);
-    position = end;
+    storages[id->first] = storage.bytes;
   }
   if (position < source->size())
-    file.warn(fmt::format("{} after the checkpoint are left out, as torch leaves them",
-                          format_size(source->size() - position)));
+    context.warn(fmt::format("{} after the checkpoint are left out, as torch leaves them",
+                             format_size(source->size() - position)));
 
   const auto storage = [storages = std::move(storages)](const pickle::Object& persistent) {
     const StorageId id(persistent);
     const auto found = storages.find(id.key());
     if (found == storages.end()) reject("its storage {} is not in the file", quote(id.key()));
-    SourcePtr bytes = found->second;
+    Storage whole = id.storage();
+    whole.bytes = found->second;
     if (id.fields.size() > 5 && id.fields[5]->kind != pickle::Kind::none) {
       const auto view = id.fields[5]->as_sequence(3);
-      bytes = io::subrange(bytes, id.bytes_in(view[1]->as_int()), id.bytes_in(view[2]->as_int()));
+      whole.bytes = io::subrange(whole.bytes, whole.bytes_in(view[1]->as_int()),
+                                 whole.bytes_in(view[2]->as_int()));
     }
-    return Storage{bytes, id.type, id.class_name, false};
+    return whole;
   };
   return {std::move(main), storage};
 }

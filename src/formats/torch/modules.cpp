@@ -102,12 +102,10 @@ std::vector<const pickle::Object*> pairs_in(const pickle::Object& dict) {
 
 std::string_view class_of(const pickle::Object& call) {
   const pickle::Object* named = call.callee;
-  if (call.called().ends_with("._reconstructor") || call.called().ends_with(".__newobj__"))
-    named = call.arguments->as_sequence(1)[0];
+  if (call.called().ends_with(".__newobj__")) named = call.arguments->as_sequence(1)[0];
   if (call.called().find("._rebuild_from_type") != std::string_view::npos)
     named = call.arguments->as_sequence(2)[1];
-  // The legacy layout keeps a module's class with its source text.
-  if (named->kind == pickle::Kind::persistent) named = named->callee->as_sequence(2)[1];
+  if (const pickle::Object* referenced = referenced_class(*named)) named = referenced;
   return named->kind == pickle::Kind::global ? named->string : "an unnamed class";
 }
 
@@ -130,12 +128,12 @@ std::optional<std::vector<Member>> Modules::members(const pickle::Object& object
 }
 
 const std::vector<std::string>* Modules::declared_in(std::string_view class_name) {
-  if (zip_ == nullptr || !class_name.starts_with(script_prefix)) return nullptr;
+  if (container_ == nullptr || !class_name.starts_with(script_prefix)) return nullptr;
   const std::string scope(class_name.substr(0, class_name.rfind('.')));
   std::string path = scope;
   std::ranges::replace(path, '.', '/');
   if (const SourcePtr source =
-          files_read_.insert(scope).second ? zip_->member("code/" + path + ".py") : nullptr) {
+          files_read_.insert(scope).second ? container_->member("code/" + path + ".py") : nullptr) {
     // torch generates this code, so its form is fixed: a line `class Name(Module):`, and under it
     // lines such as `__parameters__ = ["a", "b", ]`.
     const Buffer code = file_.read_header(*source, 0, source->size());

@@ -29,8 +29,8 @@ struct Member {
 /// Recognizes modules among a pickle's objects, and lists their members.
 class Modules {
  public:
-  /// `zip` supplies the code of a TorchScript archive's classes. It is null for a legacy file.
-  Modules(const InputFile& file, const ZipContainer* zip) : file_(file), zip_(zip) {}
+  /// `container` supplies the code of a TorchScript archive's classes. It may be null.
+  Modules(const InputFile& file, const Container* container) : file_(file), container_(container) {}
 
   /// Returns a module's members in the order of `state_dict()`, or nullopt if the object is not a
   /// module.
@@ -42,7 +42,7 @@ class Modules {
   const std::vector<std::string>* declared_in(std::string_view class_name);
 
   const InputFile& file_;
-  const ZipContainer* zip_;
+  const Container* container_;
   std::set<std::string> files_read_;
   std::map<std::string, std::vector<std::string>, std::less<>> classes_;
 };

@@ -15,7 +15,6 @@
 #include "io/source.h"
 #include "model/layout.h"
 #include "transforms/elements.h"
-#include "transforms/strided.h"
 
 namespace tenfold::formats::torch {
 namespace {
@@ -37,42 +36,20 @@ std::string_view name_of_dtype(const pickle::Object& dtype) {
   return dtype.string.substr(dtype.string.rfind('.') + 1);
 }
 
-/// Returns a part of this type, with no source yet. If `type` is null or has no dtype of ours, the
-/// part is opaque and its type is called `name`.
-Part part_of(const Type* type, std::string_view name) {
-  if (type != nullptr && type->dtype != DType::opaque) return {.dtype = type->dtype};
-  return {.dtype = DType::opaque,
-          .opaque = std::make_shared<OpaqueType>(std::string(format_id), std::string(name),
-                                                 type != nullptr ? type->size : 0)};
+Part part_of_dtype(const pickle::Object& dtype) {
+  return part_of(type_named(name_of_dtype(dtype)), name_of_dtype(dtype));
 }
 
-/// torch counts a pair of float4 values as one element, so the last axis is doubled.
-Shape logical_shape(Shape shape, DType dtype) {
-  if (dtype != DType::float4_e2m1fn) return shape;
-  if (shape.empty()) shape.push_back(1);
-  shape.back() = checked_mul(shape.back(), 2);
-  return shape;
-}
-
-/// The row-major bytes of a strided view of `base`. `offset` and `strides` count elements.
-SourcePtr view_of(SourcePtr base, std::uint64_t item_size, std::int64_t offset, const Shape& shape,
-                  Strides strides) {
-  for (std::int64_t& stride : strides)
-    stride = checked_mul(stride, static_cast<std::int64_t>(item_size));
-  return transforms::gather({std::move(base),
-                             checked_mul(static_cast<std::uint64_t>(offset), item_size), shape,
-                             std::move(strides), item_size});
+/// Whether the object is a storage: one outside the pickle or, as `pickle.dump` leaves it, inside.
+bool is_storage(const pickle::Object& object) {
+  return object.kind == pickle::Kind::persistent
+             ? referenced_class(object) == nullptr
+             : object.called() == "torch.storage._load_from_bytes";
 }
 
 bool is_set(const pickle::Object* flags, std::string_view name) {
   const pickle::Object* flag = flags != nullptr ? flags->find(name) : nullptr;
   return flag != nullptr && flag->as_int() != 0;
-}
-
-Tensor without_data(const pickle::Object& dtype, const pickle::Object& size) {
-  Part part = part_of(type_named(name_of_dtype(dtype)), name_of_dtype(dtype));
-  part.source = make_source({});
-  return {logical_shape(numbers_in<Shape>(size), part.dtype), std::string(layouts::meta), {part}};
 }
 
 Part named(std::string name, const Tensor& values) {
@@ -82,7 +59,10 @@ Part named(std::string name, const Tensor& values) {
 }  // namespace
 
 std::optional<Tensor> Rebuilder::tensor_in(const pickle::Object& object) {
-  if (object.kind == pickle::Kind::persistent && !object.callee->as_sequence(1)[0]->is("module")) {
+  if (is_storage(object)) {
+    if (document_.tensor && object.kind == pickle::Kind::persistent) {
+      if (auto tensor = document_.tensor(*object.callee)) return tensor;
+    }
     const Storage storage = storage_in(object);
     Part part = part_of(storage.type, storage.class_name);
     const std::uint64_t size = std::max<std::uint64_t>(item_size(part), 1);
@@ -90,7 +70,7 @@ std::optional<Tensor> Rebuilder::tensor_in(const pickle::Object& object) {
         storage.bytes, storage.big_endian ? item_size(component_type(part.dtype)) : 1);
     return Tensor({part.opaque ? storage.bytes->size() / size : count_of(part)}, part);
   }
-  if (object.called().starts_with("numpy.")) return array_in(object, *document_.pickle);
+  if (is_array(object)) return array_in(object, *document_.pickle);
   if (!object.called().starts_with("torch.")) return of_unknown_function(object);
   if (const auto found = known_.find(&object); found != known_.end()) return found->second;
   auto tensor = object.state != nullptr && object.state->kind == pickle::Kind::tuple
@@ -106,8 +86,7 @@ std::optional<Tensor> Rebuilder::tensor_in(const pickle::Object& object) {
 /// Before torch 0.4, a tensor or a Parameter was pickled as an empty object and a tuple of state.
 std::optional<Tensor> Rebuilder::from_state(const pickle::Object& call) {
   const Arguments state = call.state->items;
-  if (call.called().ends_with("Tensor") && state.size() == 4 &&
-      state[0]->kind == pickle::Kind::persistent)
+  if (call.called().ends_with("Tensor") && state.size() == 4 && is_storage(*state[0]))
     return strided(state, nullptr, nullptr);
   if (state.size() != 5 ||
       (!call.called().ends_with(".Parameter") && !call.called().ends_with(".Variable")))
@@ -117,10 +96,10 @@ std::optional<Tensor> Rebuilder::from_state(const pickle::Object& call) {
 
 /// Handles a rebuild function that we do not know, such as a device extension's. Its storage may
 /// have any layout, so the result is an opaque tensor with the right shape.
-std::optional<Tensor> Rebuilder::of_unknown_function(const pickle::Object& call) const {
+std::optional<Tensor> Rebuilder::of_unknown_function(const pickle::Object& call) {
   if (call.called().find("._rebuild") == std::string_view::npos) return std::nullopt;
   const Arguments arguments = call.arguments->items;
-  if (arguments.size() < 4 || arguments[0]->kind != pickle::Kind::persistent ||
+  if (arguments.size() < 4 || !is_storage(*arguments[0]) ||
       arguments[1]->kind != pickle::Kind::integer || arguments[2]->kind != pickle::Kind::tuple)
     return std::nullopt;
   Part part = part_of(nullptr, fmt::format("the storage that {} takes", call.called()));
@@ -139,7 +118,7 @@ std::optional<Tensor> Rebuilder::rebuild(std::string_view function,
     return strided(at_least(4), nullptr, optional(6));
   if (function == "_rebuild_tensor_v3") return strided(at_least(7), optional(6), optional(7));
   if (function == "_rebuild_meta_tensor_no_storage")
-    return without_data(*at_least(2)[0], *at_least(2)[1]);
+    return without_data(part_of_dtype(*at_least(2)[0]), numbers_in<Shape>(*at_least(2)[1]));
 
   // The rest are made of other tensors.
   constexpr unsigned deepest = 8;
@@ -173,29 +152,33 @@ Tensor Rebuilder::dense_in(const pickle::Object& object) {
   return *std::move(tensor);
 }
 
-Storage Rebuilder::storage_in(const pickle::Object& object) const {
-  if (object.kind != pickle::Kind::persistent)
+Storage Rebuilder::storage_in(const pickle::Object& object) {
+  if (!is_storage(object))
     fail(ErrorKind::unsupported, "its storage is not one that torch.save writes");
-  return document_.storage(*object.callee);
+  if (object.kind == pickle::Kind::persistent) return document_.storage(*object.callee);
+  if (const auto found = inline_storages_.find(&object); found != inline_storages_.end())
+    return found->second;
+
+  // The bytes are a legacy file of this storage alone.
+  const SourcePtr bytes = source_in(*object.arguments->as_sequence(1)[0], *document_.pickle);
+  inline_bytes_ += bytes ? bytes->size() : 0;
+  if (!bytes || inline_bytes_ > document_.pickle->end()) reject("its storage is not in the pickle");
+  const Document inner = read_legacy(bytes, file_);
+  const pickle::Object& root = inner.pickle->root();
+  if (root.kind != pickle::Kind::persistent) reject("the bytes of its storage hold something else");
+  return inline_storages_[&object] = inner.storage(*root.callee);
 }
 
 Tensor Rebuilder::strided(Arguments arguments, const pickle::Object* dtype,
-                          const pickle::Object* flags) const {
+                          const pickle::Object* flags) {
   const Storage storage = storage_in(*arguments[0]);
-  Part part = dtype != nullptr ? part_of(type_named(name_of_dtype(*dtype)), name_of_dtype(*dtype))
-                               : part_of(storage.type, storage.class_name);
+  Part part = dtype != nullptr ? part_of_dtype(*dtype) : part_of(storage.type, storage.class_name);
   auto shape = numbers_in<Shape>(*arguments[2]);
   part.source = storage.bytes;
   if (item_size(part) == 0) return {std::move(shape), std::move(part)};
 
-  // The halves of a complex32 are float16.
-  const DType number = !part.opaque                 ? part.dtype
-                       : part.opaque->item_size > 1 ? DType::float16
-                                                    : DType::uint8;
-  part.source = view_of(storage.bytes, item_size(part), arguments[1]->as_int(), shape,
-                        numbers_in<Strides>(*arguments[3]));
-  part.source = transforms::swap_bytes(part.source,
-                                       storage.big_endian ? item_size(component_type(number)) : 1);
+  part = view_of(storage, std::move(part), arguments[1]->as_int(), shape,
+                 numbers_in<Strides>(*arguments[3]));
   const bool negated = is_set(flags, "neg");
   if (part.opaque && (negated || is_set(flags, "conj"))) {
     part.opaque = std::make_shared<OpaqueType>(
@@ -268,10 +251,9 @@ Tensor Rebuilder::nested(Arguments arguments) {
     const auto lengths = std::span(sizes).subspan(i * rank, rank);
     const auto steps = std::span(strides).subspan(i * rank, rank);
     const Shape shape(lengths.begin(), lengths.end());
-    Part part = buffer.parts()[0];
-    part.source =
-        view_of(part.source, item_size(part), offsets[i], shape, {steps.begin(), steps.end()});
-    children.emplace_back(shape, std::move(part));
+    const Part& flat = buffer.parts()[0];
+    children.emplace_back(shape, view_of({.bytes = flat.source}, flat, offsets[i], shape,
+                                         {steps.begin(), steps.end()}));
   }
   return Tensor::nested(std::move(children));
 }

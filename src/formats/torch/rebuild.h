@@ -22,11 +22,10 @@ class Rebuilder {
 
   std::optional<Tensor> rebuild(std::string_view function, const pickle::Object& arguments);
   std::optional<Tensor> from_state(const pickle::Object& call);
-  std::optional<Tensor> of_unknown_function(const pickle::Object& call) const;
+  std::optional<Tensor> of_unknown_function(const pickle::Object& call);
   Tensor dense_in(const pickle::Object& object);
-  Storage storage_in(const pickle::Object& object) const;
-  Tensor strided(Arguments arguments, const pickle::Object* dtype,
-                 const pickle::Object* flags) const;
+  Storage storage_in(const pickle::Object& object);
+  Tensor strided(Arguments arguments, const pickle::Object* dtype, const pickle::Object* flags);
   Tensor quantized(Arguments arguments);
   Tensor sparse(Arguments arguments);
   Tensor nested(Arguments arguments);
@@ -36,6 +35,10 @@ class Rebuilder {
   const Document& document_;
   /// The tensors other than dense ones that were already rebuilt.
   std::unordered_map<const pickle::Object*, Tensor> known_;
+  /// The storages that are inside the pickle, and their bytes in all, which the pickle's size
+  /// bounds.
+  std::unordered_map<const pickle::Object*, Storage> inline_storages_;
+  std::uint64_t inline_bytes_ = 0;
   unsigned depth_ = 0;
 };
 

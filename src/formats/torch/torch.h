@@ -1,4 +1,4 @@
-/// What torch.save and torch.jit.save write: a pickle, and the storages that it refers to.
+/// What torch.save, torch.jit.save and torch.export.save write, and plain pickles of tensors.
 #pragma once
 
 #include "formats/format.h"

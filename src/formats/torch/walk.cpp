@@ -29,8 +29,14 @@ Node object_of(std::string_view class_name, Node content) {
 /// Whether a call's argument is data. Classes, functions and None only say how to make the object.
 bool is_content(const pickle::Object* object) {
   return object->kind != pickle::Kind::global && object->kind != pickle::Kind::none &&
-         (object->kind != pickle::Kind::persistent ||
-          !object->callee->as_sequence(1)[0]->is("module"));
+         referenced_class(*object) == nullptr;
+}
+
+/// dill passes a masked array's function to one of its own.
+bool is_masked_array(const pickle::Object& object) {
+  const bool is_wrapped = object.called().starts_with("dill.") && !object.arguments->items.empty();
+  return (is_wrapped ? object.arguments->items[0]->string : object.called())
+      .ends_with("._mareconstruct");
 }
 
 bool is_plain(const pickle::Object& object) { return object.kind < pickle::Kind::global; }
@@ -85,8 +91,8 @@ bool Walker::holds_data(const Object& start, bool even_listed) {
         (!even_listed && seen_[object->id] != Seen::never) || !visited.insert(object).second)
       continue;
     const std::string_view called = object->called();
-    if (called.starts_with("torch._utils._rebuild") || called.ends_with("._reconstruct") ||
-        called.ends_with("._frombuffer") || looks_left_ <= object->items.size())
+    if (called.starts_with("torch._utils._rebuild") || is_array(*object) ||
+        looks_left_ <= object->items.size())
       return true;
     looks_left_ -= 1 + object->items.size();
     pending.insert(pending.end(), {object->arguments, object->state});
@@ -122,6 +128,7 @@ Walker::Walker(const InputFile& file, const Document& document, Modules& modules
       rebuilder_(file, document),
       modules_(modules),
       archive_(archive),
+      is_plain_pickle_(!document.storage),
       seen_(pickle_.object_count()),
       repeats_left_(2'000'000 + 16 * std::uint64_t{pickle_.object_count()}),
       looks_left_(repeats_left_),
@@ -130,9 +137,7 @@ Walker::Walker(const InputFile& file, const Document& document, Modules& modules
 Node Walker::walk(std::string name) {
   path_ = name.empty() ? "" : '.' + std::move(name);
   Node tree = visit(pickle_.root());
-  if (!unlisted_.empty())
-    file_.warn("masked arrays, and tensors among a tensor's attributes, are left out: " +
-               quote_some(unlisted_));
+  if (!unlisted_.empty()) file_.warn("masked arrays are left out: " + quote_some(unlisted_));
   if (first_cut_ && has_cut_data_) {
     file_.warn(fmt::format(
         "objects are shared so often that, from {} on, each is listed only under its first name",
@@ -156,6 +161,7 @@ bool Walker::enter(const Object& object) {
   if (seen_[object.id] != Seen::never) {
     std::uint64_t cost =
         16 + object.items.size() + (object.state != nullptr ? object.state->items.size() : 0);
+    if (const auto array = objects_in(object)) cost += array->items.size() * array->shape.size();
     // Count a call's arguments too: protocol 2 pickles a set, for example, as a call with a list.
     if (object.arguments != nullptr) {
       cost += object.arguments->items.size();
@@ -185,7 +191,7 @@ Node Walker::visit(const Object& object) {
     file_.add(archive_, name, *std::move(tensor));
     return leaf(object, name);
   }
-  if (object.called().ends_with("._mareconstruct")) unlisted_.push_back(name);
+  if (is_masked_array(object)) unlisted_.push_back(name);
   if (auto node = scalar(object)) return *std::move(node);
   if (!enter(object)) return object_of("a repeated reference", {});
   Node node = container(object);
@@ -194,12 +200,11 @@ Node Walker::visit(const Object& object) {
 }
 
 Node Walker::leaf(const Object& object, const std::string& name) {
-  if (object.called().starts_with("numpy.")) return tagged(Node::Kind::array, name);
+  if (is_array(object)) return tagged(Node::Kind::array, name);
   const bool is_subclass = object.called().find("._rebuild_from_type") != std::string_view::npos;
   if ((is_subclass || object.called().ends_with("_with_state")) &&
-      object.arguments->items.size() > 3 && !is_nested(archive_.at(name)) &&
-      holds_data(*object.arguments->items[3], false))
-    unlisted_.push_back(name);
+      object.arguments->items.size() > 3 && !is_nested(archive_.at(name)))
+    add_attributes(*object.arguments->items[3], name);
   if (object.called().starts_with("torch._utils._rebuild_parameter")) {
     if (object.called().ends_with("_with_state")) subclasses_.emplace("a Parameter's attributes");
     return tagged(object.arguments->as_sequence(2)[1]->number != 0 ? Node::Kind::parameter
@@ -210,6 +215,26 @@ Node Walker::leaf(const Object& object, const std::string& name) {
     subclasses_.emplace(class_of(object) == "torch.Tensor" ? "a Tensor's attributes"
                                                            : class_of(object));
   return tagged(Node::Kind::tensor, name);
+}
+
+/// Lists the tensors among a tensor's attributes, such as the scales of a quantized weight. The
+/// tree has no place for them under a tensor, so fitting it puts them beside their owner.
+void Walker::add_attributes(const Object& state, const std::string& owner) {
+  const std::string outer = std::exchange(path_, '.' + owner);
+  for (const Object* attributes : attribute_dicts(&state)) visit(*attributes);
+  path_ = outer;
+}
+
+/// An array of objects becomes nested lists or, if it has no axes, its one item.
+Node Walker::object_array(std::span<const std::uint64_t> shape, Objects items) {
+  if (shape.empty()) return visit(*items[0]);
+  Node list{Node::Kind::list};
+  const std::size_t step = items.empty() ? 0 : items.size() / shape[0];
+  for (std::size_t i = 0; i * step < items.size(); ++i) {
+    const Step position(*this, std::to_string(i));
+    list.items.push_back(object_array(shape.subspan(1), items.subspan(i * step, step)));
+  }
+  return list;
 }
 
 std::optional<Node> Walker::scalar(const Object& object) {
@@ -236,7 +261,7 @@ std::optional<Node> Walker::scalar(const Object& object) {
         return tagged(Node::Kind::dtype, std::string(object.string.substr(6)));
       return object_of(object.string, Node::of(object.string));
     case persistent:
-      return object_of(object.callee->as_sequence(2)[1]->string, {});
+      return object_of(referenced_class(object)->string, {});
     default:
       break;
   }
@@ -308,6 +333,11 @@ std::optional<Node> Walker::builtin(const Object& call) {
     return attributes.kind == Node::Kind::dict
                ? Node{Node::Kind::state, {std::move(dict), std::move(attributes)}}
                : dict;
+  }
+  // In what torch.save wrote, it is an object like any other, and its items are among its state.
+  if (const auto array = is_plain_pickle_ ? objects_in(call) : std::nullopt) {
+    if (&call != &pickle_.root()) subclasses_.emplace("an array of objects");
+    return object_array(array->shape, array->items);
   }
   if (arguments.empty()) return std::nullopt;
   if (name.starts_with("torch.jit._pickle.")) return visit(*arguments[0]);

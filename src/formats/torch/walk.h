@@ -34,6 +34,8 @@ class Walker {
   Node visit_under(std::string_view key, const Object& object);
   std::optional<Node> scalar(const Object& object);
   Node leaf(const Object& object, const std::string& name);
+  void add_attributes(const Object& state, const std::string& owner);
+  Node object_array(std::span<const std::uint64_t> shape, Objects items);
   Node container(const Object& object);
   std::optional<Node> builtin(const Object& call);
   Node instance(const Object& call);
@@ -51,6 +53,7 @@ class Walker {
   Rebuilder rebuilder_;
   Modules& modules_;
   Archive& archive_;
+  bool is_plain_pickle_;
   /// The keys from the root to the current object, each after a dot.
   std::string path_;
   std::uint64_t depth_ = 0;
@@ -67,7 +70,7 @@ class Walker {
   std::optional<std::string> first_cut_;
   /// Whether a skipped container may hold a tensor, which then lacks one of its names.
   bool has_cut_data_ = false;
-  /// The names of masked arrays, and of tensors that have other tensors among their attributes.
+  /// The names of masked arrays.
   std::vector<std::string> unlisted_;
   std::vector<std::string> left_out_;
   std::set<std::string> subclasses_;

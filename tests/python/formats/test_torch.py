@@ -479,10 +479,8 @@ def test_keys_that_stand_for_an_objects_parts_hide_no_other():
 
 @pytest.mark.heavy
 def test_values_that_are_not_listed_are_named():
-    weight = torch.nn.Parameter(torch.ones(2, dtype=torch.int8), False)
-    weight.SCB = torch.ones(2)
-    torch.save({"w": weight, "masked": np.ma.masked_less(ramp(3), 2)}, "m.pt")
-    assert cli("ls", "m.pt").stderr.endswith('left out: "w", "masked"\n')
+    torch.save({"w": torch.ones(2), "masked": np.ma.masked_less(ramp(3), 2)}, "m.pt")
+    assert cli("ls", "m.pt").stderr.endswith('left out: "masked"\n')
 
     module = torch.nn.Linear(1, 1)
     module.cache = {str(i): [i] for i in range(2000)} | {"t": torch.ones(1)}

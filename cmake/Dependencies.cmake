@@ -74,6 +74,16 @@ target_link_libraries(tenfold_dependencies INTERFACE
   PkgConfig::libxxhash PkgConfig::nlohmann_json PkgConfig::pugixml PkgConfig::simdjson PkgConfig::zlib
   PkgConfig::libzstd PkgConfig::tomlplusplus ${plain_libraries} Threads::Threads ${CMAKE_DL_LIBS})
 
+# Libraries that serve only HDF5's plugin filters. Without one, what needs it says so.
+foreach(module blosc liblz4)
+  pkg_check_modules(${module} QUIET IMPORTED_TARGET ${module})
+  if(TARGET PkgConfig::${module})
+    string(TOUPPER ${module} name)
+    target_link_libraries(tenfold_dependencies INTERFACE PkgConfig::${module})
+    target_compile_definitions(tenfold_dependencies INTERFACE TENFOLD_HAS_${name})
+  endif()
+endforeach()
+
 # xxHash picks its own SIMD code at run time where it was built to.
 include(CheckLibraryExists)
 check_library_exists("${libxxhash_LINK_LIBRARIES}" XXH3_64bits_update_dispatch "" TENFOLD_XXH3_DISPATCH)

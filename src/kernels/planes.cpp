@@ -65,6 +65,30 @@ void join_words(std::span<const std::byte* const> given, std::byte* __restrict o
 
 }  // namespace
 
+void unshuffle_bits(std::span<const std::byte> in, std::span<std::byte> out,
+                    std::size_t item_size) {
+  const std::size_t plane_size = in.size() / item_size / 8;
+  for (std::size_t byte = 0; byte < item_size; ++byte) {
+    const std::byte* const planes = in.data() + byte * 8 * plane_size;
+    for (std::size_t group = 0; group < plane_size; ++group) {
+      // Eight planes by eight elements are a square of bits, which is transposed in three swaps.
+      std::uint64_t square = 0;
+      for (std::size_t bit = 0; bit < 8; ++bit)
+        square |= static_cast<std::uint64_t>(planes[bit * plane_size + group]) << 8 * bit;
+      const auto swap = [&](unsigned distance, std::uint64_t mask) {
+        const std::uint64_t different = (square ^ square >> distance) & mask;
+        square ^= different | different << distance;
+      };
+      swap(7, 0x00aa00aa00aa00aa);
+      swap(14, 0x0000cccc0000cccc);
+      swap(28, 0x00000000f0f0f0f0);
+      for (std::size_t element = 0; element < 8; ++element)
+        out[(8 * group + element) * item_size + byte] =
+            static_cast<std::byte>(square >> 8 * element);
+    }
+  }
+}
+
 void split_planes(std::span<const std::byte> elements, std::span<std::byte* const> planes,
                   bool rotate) {
   static constexpr std::array loops{split_words<std::uint8_t, 0>,  split_words<std::uint8_t, 1>,

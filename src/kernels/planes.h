@@ -13,6 +13,10 @@ void shuffle(std::span<const std::byte> in, std::span<std::byte> out, std::size_
 /// Undoes `shuffle`.
 void unshuffle(std::span<const std::byte> in, std::span<std::byte> out, std::size_t item_size);
 
+/// Joins planes of single bits, from the lowest bit of the first byte on, into a multiple of eight
+/// elements. Within a plane, the first element is the lowest bit.
+void unshuffle_bits(std::span<const std::byte> in, std::span<std::byte> out, std::size_t item_size);
+
 /// Splits elements of `planes.size()` bytes (1, 2 or 4) into one plane for each byte. With
 /// `rotate`, each element is first rotated left by a bit, which makes the 8-bit exponent of a float
 /// its last byte.

@@ -57,8 +57,8 @@ bool advance(Shape& place, const Shape& first, const Shape& last) {
 /// an element.
 class Chunked final : public ByteSource {
  public:
-  Chunked(std::shared_ptr<const File> file, std::shared_ptr<ChunkCache> cache, Chunking chunking,
-          SourcePtr fill)
+  Chunked(std::shared_ptr<const File> file, std::shared_ptr<io::ChunkCache> cache,
+          Chunking chunking, SourcePtr fill)
       : file_(std::move(file)),
         cache_(std::move(cache)),
         owner_(cache_->new_owner()),
@@ -225,16 +225,17 @@ class Chunked final : public ByteSource {
       return io::fetch(*file_->source, chunk.address + overlap.in_chunk, overlap.reach);
     // Two bands, since a read may straddle them.
     const std::uint64_t capacity = 2 * std::clamp<std::uint64_t>(band_size_, 16 << 20, 128 << 20);
-    const std::uint64_t cost = chunking_.chunk_size + ChunkCache::overhead;
+    const std::uint64_t cost = chunking_.chunk_size + io::ChunkCache::overhead;
     if (overlap.size == overlap.useful || (cached != 0 && cached + cost > capacity))
       return decode(chunk).slice(overlap.in_chunk, overlap.reach);
     cached += cost;
-    const ChunkCache::Use use{{owner_, chunk.number}, cost, overlap.useful, overlap.size, capacity};
+    const io::ChunkCache::Use use{
+        {owner_, chunk.number}, cost, overlap.useful, overlap.size, capacity};
     return cache_->get(use, [&] { return decode(chunk); }).slice(overlap.in_chunk, overlap.reach);
   }
 
   std::shared_ptr<const File> file_;
-  std::shared_ptr<ChunkCache> cache_;
+  std::shared_ptr<io::ChunkCache> cache_;
   std::uint64_t owner_;
   Chunking chunking_;
   SourcePtr fill_;
@@ -256,7 +257,7 @@ SourcePtr repeated(Buffer element, std::uint64_t size) {
   return std::make_shared<Repeated>(std::move(element), size);
 }
 
-SourcePtr chunked(std::shared_ptr<const File> file, std::shared_ptr<ChunkCache> cache,
+SourcePtr chunked(std::shared_ptr<const File> file, std::shared_ptr<io::ChunkCache> cache,
                   Chunking chunking, SourcePtr fill) {
   return std::make_shared<Chunked>(std::move(file), std::move(cache), std::move(chunking),
                                    std::move(fill));

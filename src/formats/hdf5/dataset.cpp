@@ -11,6 +11,8 @@
 #include "core/shape.h"
 #include "formats/hdf5/chunked.h"
 #include "formats/hdf5/elements.h"
+#include "formats/hdf5/sequences.h"
+#include "io/deferred.h"
 #include "io/source.h"
 #include "io/unreadable.h"
 
@@ -29,6 +31,8 @@ void recognise_bfloat16(Datatype& type, Attributes& attributes) {
 
 void add_enum_members(const Datatype& type, Attributes& attributes) {
   if (type.enum_names.empty() || !is_numeric(type.dtype)) return;
+  // The dataset's own attributes of these names come first.
+  if (attributes.find("enum_names") != nullptr || attributes.find("enum_values") != nullptr) return;
   const Tensor values(
       {type.enum_names.size()},
       Part{.dtype = type.dtype,
@@ -77,9 +81,28 @@ Tensor DatasetReader::read(const ObjectHeader& header, Attributes attributes) {
     // fail.
     source = io::unreadable(std::max<std::uint64_t>(size, 1), error.message());
   }
+  if (type.base) return nested(space, type, source, std::move(attributes));
+  if (type.matlab_dtype != DType::opaque) type.dtype = type.matlab_dtype;
+  if (type.type_class == TypeClass::string) notes_.has_fixed_strings = true;
+  if (space.maximum != space.shape) notes_.has_growing_axes = true;
   recognise_bfloat16(type, attributes);
   add_enum_members(type, attributes);
   return {item_shape(space, type), to_part(file_, type, std::move(source)), std::move(attributes)};
+}
+
+Tensor DatasetReader::nested(const Dataspace& space, const Datatype& type, const SourcePtr& stored,
+                             Attributes attributes) {
+  const Shape shape = item_shape(space, type);
+  try {
+    std::vector<Tensor> rows = read_sequences(file_, reader_, type, *stored);
+    if (shape.size() != 1) attributes.set("shape", Value::Array(shape.begin(), shape.end()));
+    return Tensor::nested(std::move(rows), std::move(attributes));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::invalid_file) throw;
+    Part part = to_part(file_, type, stored);
+    part.source = io::deferred(stored->size(), [error]() -> SourcePtr { throw error; });
+    return {shape, std::move(part), std::move(attributes)};
+  }
 }
 
 SourcePtr DatasetReader::stored(const ObjectHeader& header, const Elements& elements) {

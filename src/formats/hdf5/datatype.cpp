@@ -13,7 +13,9 @@
 
 #include "core/checked.h"
 #include "core/dtype.h"
+#include "core/numpy_descr.h"
 #include "core/shape.h"
+#include "formats/hdf5/records.h"
 
 namespace tenfold::formats::hdf5 {
 namespace {
@@ -166,7 +168,9 @@ class TypeParser {
 
   static Datatype variable_length(const TypeHead& head, const Datatype& base) {
     if (head.field(0, 4) != 1)
-      return {.name = "sequence of " + element_name(base), .self_contained = false};
+      return {.name = "sequence of " + element_name(base),
+              .self_contained = false,
+              .base = std::make_shared<Datatype>(base)};
     return {.dtype = DType::string, .binary = head.field(8, 4) == 0, .self_contained = false};
   }
 
@@ -198,18 +202,12 @@ class TypeParser {
 
   /// h5py writes a complex number as a compound of r and i.
   Datatype compound(const TypeHead& head, std::uint64_t depth) {
-    struct Member {
-      std::string_view name;
-      std::uint64_t offset;
-      Datatype type{};
-      bool has_old_axes = false;
-    };
     Datatype type;
-    std::vector<Member> members;
+    std::vector<CompoundMember> members;
     std::vector<std::string> names;
     while (members.size() < head.field(0, 16)) {
-      Member member{fields_.terminated(head.name_alignment()),
-                    fields_.number(head.version < 3 ? 4 : width_for(head.size))};
+      CompoundMember member{fields_.terminated(head.name_alignment()),
+                            fields_.number(head.version < 3 ? 4 : width_for(head.size))};
       if (head.version == 1) member.has_old_axes = fields_.text(28)[0] != 0;
       member.type = next(depth + 1);
       if (!fits(member.offset, member.type.element_size, head.size))
@@ -220,15 +218,17 @@ class TypeParser {
     }
     type.name = fmt::format("{{{}}}", fmt::join(names, ", "));
     const auto is_half = [&](std::size_t i, std::string_view name) {
-      const Member& member = members[i];
+      const CompoundMember& member = members[i];
       return member.name == name && member.offset == i * head.size / 2 && !member.has_old_axes &&
              complex_of(member.type, head.size) != DType::opaque &&
              member.type.big_endian == members[0].type.big_endian;
     };
-    if (members.size() == 2 && is_half(0, "r") && is_half(1, "i")) {
-      type.dtype = complex_of(members[0].type, head.size);
+    const bool is_h5pys = members.size() == 2 && is_half(0, "r") && is_half(1, "i");
+    if (is_h5pys || (members.size() == 2 && is_half(0, "real") && is_half(1, "imag"))) {
+      (is_h5pys ? type.dtype : type.matlab_dtype) = complex_of(members[0].type, head.size);
       type.big_endian = members[0].type.big_endian;
     }
+    if (type.self_contained) type.numpy_descr = numpy_descr_of(std::move(members), head.size);
     return type;
   }
 
@@ -262,6 +262,7 @@ Datatype parse_datatype(Fields fields, const Limits& limits) {
 
 OpaqueType to_opaque_type(const Datatype& type) {
   std::string name = type.name;
+  if (!type.numpy_descr.empty()) name.append(descr_marker).append(type.numpy_descr);
   if (!type.message.empty()) name.append(message_marker).append(to_hex(bytes_of(type.message)));
   return {std::string(format_id), std::move(name), type.item_size};
 }
@@ -273,10 +274,12 @@ std::optional<std::string> message_of(const OpaqueType& type) {
   for (std::size_t at = marker + message_marker.size(); at + 2 <= type.name.size(); at += 2)
     std::from_chars(&type.name[at], &type.name[at + 2], bytes.emplace_back(), 16);
   // The name may come from an untrusted file of another format, so it is accepted only if parsing
-  // its message gives back the very same type.
+  // its message gives back the very same message and size.
   try {
     Datatype parsed = parse_datatype({Buffer(std::move(bytes)), {}, "a datatype"}, {});
-    if (!parsed.message.empty() && to_opaque_type(parsed) == type) return std::move(parsed.message);
+    if (!parsed.message.empty() && parsed.item_size == type.item_size &&
+        to_hex(bytes_of(parsed.message)) == type.name.substr(marker + message_marker.size()))
+      return std::move(parsed.message);
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -4,6 +4,7 @@
 #include <tenfold/tensor.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -40,6 +41,13 @@ struct Datatype {
   /// For a self-contained opaque item: its datatype message, so that it can be written again.
   /// Versions 4 and 5 are lowered to 3 unless the type uses the complex class.
   std::string message{};
+
+  /// For a compound: NumPy's description of it, as in an npy header; empty if it has none.
+  std::string numpy_descr{};
+  /// For a compound of `real` and `imag`, as MATLAB writes them: the complex dtype that it is.
+  DType matlab_dtype = DType::opaque;
+  /// For a sequence of varying length: the type of its elements.
+  std::shared_ptr<const Datatype> base{};
 
   /// The shape of an array type; empty for any other.
   Shape axes{};

@@ -18,6 +18,7 @@ extern "C" {
 #include "core/checksum.h"
 #include "formats/hdf5/bit_filters.h"
 #include "formats/hdf5/checksums.h"
+#include "formats/hdf5/plugin_filters.h"
 #include "io/memory.h"
 #include "kernels/planes.h"
 
@@ -26,10 +27,6 @@ namespace {
 
 /// The codecs count bytes in 32 bits, as HDF5 did before version 2.
 constexpr std::uint64_t largest_filtered = std::numeric_limits<std::uint32_t>::max();
-
-[[noreturn]] void reject_chunk(std::string_view filter) {
-  reject("the data is damaged: a chunk cannot be decoded with {}", filter);
-}
 
 Buffer undo_deflate(const Buffer& in, Cursor, std::uint64_t most) {
   constexpr std::uint64_t greatest_ratio = 1032;
@@ -116,11 +113,11 @@ constexpr auto known_filters = std::to_array<KnownFilter>({
     {6, "scaleoffset", undo_scaleoffset},
     {307, "bzip2"},
     {32000, "lzf", undo_lzf},
-    {32001, "blosc"},
-    {32004, "lz4"},
-    {32008, "bitshuffle"},
+    {32001, "blosc", undo_blosc},
+    {32004, "lz4", undo_lz4},
+    {32008, "bitshuffle", undo_bitshuffle},
     {32013, "zfp"},
-    {32015, "zstd"},
+    {32015, "zstd", undo_zstd},
     {32026, "blosc2"},
 });
 
@@ -130,6 +127,10 @@ KnownFilter look_up(const Filter& filter) {
 }
 
 }  // namespace
+
+void reject_chunk(std::string_view filter) {
+  reject("the data is damaged: a chunk cannot be decoded with {}", filter);
+}
 
 Pipeline::Pipeline(Fields message) {
   constexpr std::uint64_t most_filters = 32;

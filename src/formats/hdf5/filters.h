@@ -19,6 +19,9 @@ struct Filter {
   Buffer values{};
 };
 
+/// Throws that a chunk is not what the filter writes.
+[[noreturn]] void reject_chunk(std::string_view filter);
+
 /// A dataset's filters, in the order in which they were applied.
 class Pipeline {
  public:

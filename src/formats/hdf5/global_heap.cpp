@@ -9,8 +9,9 @@ namespace {
 
 std::string_view without_padding(std::string_view text, Datatype::Padding padding) {
   if (padding == Datatype::Padding::terminated) return text.substr(0, text.find('\0'));
-  return text.substr(0,
-                     text.find_last_not_of(padding == Datatype::Padding::spaces ? ' ' : '\0') + 1);
+  // An element that was never written is NULs, whatever the padding.
+  if (padding == Datatype::Padding::spaces) text = text.substr(0, text.find_last_not_of(' ') + 1);
+  return text.substr(0, text.find_last_not_of('\0') + 1);
 }
 
 }  // namespace
@@ -32,17 +33,17 @@ std::vector<std::string> GlobalHeap::strings(const Datatype& type, Buffer items)
   }
   // The references may be in any order. Sorting them by address has each collection read only once.
   std::ranges::sort(references, {}, &Reference::address);
-  for (const Reference& reference : references) result[reference.position] = follow(reference);
+  for (const Reference& reference : references)
+    result[reference.position] = object(reference.address, reference.index, reference.size);
   return result;
 }
 
-std::string_view GlobalHeap::follow(const Reference& reference) {
-  const auto [address, index, size, position] = reference;
+std::string_view GlobalHeap::object(Address address, std::uint64_t index, std::uint64_t size) {
   if (size == 0 || address == 0) return {};
   const auto& objects = collection(address).objects;
   const auto found = objects.find(index);
   if (found == objects.end() || found->second.size() != size)
-    reject("the global heap at address {} has no string {} of {} bytes", address, index, size);
+    reject("the global heap at address {} has no object {} of {} bytes", address, index, size);
   reader_.charge(size);
   return found->second;
 }

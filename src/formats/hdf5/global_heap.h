@@ -11,8 +11,8 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Reads the global heap, where variable-length strings are stored in blocks called collections. It
-/// caches the collections that it read last.
+/// Reads the global heap, where variable-length strings and sequences are stored in blocks called
+/// collections. It caches the collections that it read last.
 class GlobalHeap {
  public:
   explicit GlobalHeap(Reader& reader) : reader_(reader) {}
@@ -20,6 +20,9 @@ class GlobalHeap {
   /// Returns the string of each stored item. A fixed-length item is the string and its padding; a
   /// variable-length item is a reference into the heap.
   std::vector<std::string> strings(const Datatype& type, Buffer items);
+  /// Object `index` of the collection at `address`, which must have `size` bytes. They are valid
+  /// until the next call.
+  std::string_view object(Address address, std::uint64_t index, std::uint64_t size);
 
  private:
   struct Collection {
@@ -36,7 +39,6 @@ class GlobalHeap {
     std::size_t position;
   };
 
-  std::string_view follow(const Reference& reference);
   const Collection& collection(Address address);
 
   Reader& reader_;

@@ -1,12 +1,14 @@
 // An HDF5 file is a graph, not a tree: several links may lead to one object, a link may lead back
-// to an ancestor, and a soft link is a path that may lead nowhere. The walk goes depth first from
-// the root group, and lists a dataset under each path that reaches it. The attributes of groups and
-// committed datatypes become metadata, keyed by "path/name". Links that cannot be followed and
-// attributes that cannot be kept are collected, and reported in one warning for each kind.
+// to an ancestor, and a soft link is a path that may lead nowhere. An external link is such a path
+// in another file. The walk goes depth first from the root group, and lists a dataset under each
+// path that reaches it. The attributes of groups and committed datatypes become metadata, keyed by
+// "path/name". Links that cannot be followed and attributes that cannot be kept are collected, and
+// reported in one warning for each kind.
 #include "formats/hdf5/hierarchy.h"
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
@@ -14,12 +16,16 @@
 #include "formats/hdf5/attribute_reader.h"
 #include "formats/hdf5/dataset.h"
 #include "formats/hdf5/links.h"
+#include "formats/hdf5/superblock.h"
 
 namespace tenfold::formats::hdf5 {
 namespace {
 
+struct OpenFile;
+
 /// What a link leads to. A committed datatype is neither a group nor a tensor.
 struct Object {
+  OpenFile* file;
   std::optional<Tensor> tensor{};
   bool is_group = false;
   std::vector<Link> links{};
@@ -30,10 +36,31 @@ struct Object {
   bool is_being_listed = false;
 };
 
+/// The file that was opened, or one that a link leads to.
+struct OpenFile {
+  OpenFile(File opened, std::filesystem::path place, const std::shared_ptr<io::ChunkCache>& cache,
+           Notes& notes)
+      : file(std::make_shared<const File>(std::move(opened))),
+        folder(std::move(place)),
+        datasets(file, reader, cache, notes) {
+    if (file->extension != undefined &&
+        reader.header(file->extension).find(MessageType::cache_image) != nullptr)
+      fail(ErrorKind::unsupported, "its headers are in a cache image; remove that with h5clear -m");
+  }
+
+  std::shared_ptr<const File> file;
+  /// From the folder of the file that was opened.
+  std::filesystem::path folder;
+  HeaderReader reader{*file};
+  GlobalHeap heap{reader};
+  DatasetReader datasets;
+  std::unordered_map<Address, Object> objects;
+};
+
 /// What is left out, with one warning for each kind.
 enum class Omission : std::uint8_t { external, dangling, loop, repeat, no_value, clash };
 constexpr std::array omission_texts{
-    "links to other files are not followed",
+    "links that lead to nothing in an HDF5 file in this folder or below it are left out",
     "soft links that lead to nothing in the file are left out",
     "links from a group to one that holds it are not followed",
     "groups with very many paths are listed only under some of them, and not",
@@ -48,19 +75,13 @@ std::string join_path(std::string_view group, std::string_view name) {
 
 class Hierarchy {
  public:
-  Hierarchy(const InputFile& input, const std::shared_ptr<const File>& file, Payload& payload)
-      : input_(input),
-        payload_(payload),
-        reader_(*file),
-        heap_(reader_),
-        datasets_(file, reader_) {}
+  Hierarchy(const InputFile& input, Notes& payload) : input_(input), payload_(payload) {}
 
-  Archive list() && {
-    if (const Address extension = reader_.file().extension;
-        extension != undefined &&
-        reader_.header(extension).find(MessageType::cache_image) != nullptr)
-      fail(ErrorKind::unsupported, "its headers are in a cache image; remove that with h5clear -m");
-    Object& root = load(reader_.file().root);
+  Archive list(File file) && {
+    auto& opened = files_[input_.name()] =
+        std::make_unique<OpenFile>(std::move(file), "", cache_, payload_);
+    budget_ = &opened->reader;
+    Object& root = load(*opened, opened->file->root);
     if (!root.is_group) reject("its root is not a group");
     list_group(root, "", 0);
     for (std::size_t kind = 0; kind < omitted_.size(); ++kind) {
@@ -74,13 +95,15 @@ class Hierarchy {
  private:
   /// Reads an object, or returns it if it is known. All paths to a dataset thus share one tensor,
   /// which makes them tied.
-  Object& load(Address address) {
-    if (const auto known = objects_.find(address); known != objects_.end()) return known->second;
-    const ObjectHeader header = reader_.header(address);
-    Object object{.is_group = is_group(header),
-                  .attributes = read_attributes(reader_, heap_, header)};
+  Object& load(OpenFile& file, Address address) {
+    if (const auto known = file.objects.find(address); known != file.objects.end())
+      return known->second;
+    const ObjectHeader header = file.reader.header(address);
+    Object object{.file = &file,
+                  .is_group = is_group(header),
+                  .attributes = read_attributes(file.reader, file.heap, header)};
     if (object.is_group) {
-      object.links = read_links(reader_, header);
+      object.links = read_links(file.reader, header);
     } else if (DatasetReader::is_dataset(header)) {
       std::vector<Attributes::Entry> entries;
       for (Attribute& attribute : object.attributes) {
@@ -88,21 +111,49 @@ class Hierarchy {
       }
       std::erase_if(object.attributes,
                     [](const Attribute& each) { return each.value.has_value(); });
-      object.tensor = datasets_.read(header, Attributes(std::move(entries)));
+      object.tensor = file.datasets.read(header, Attributes(std::move(entries)));
     } else if (header.find(MessageType::datatype) == nullptr ||
                header.find(MessageType::dataspace) != nullptr) {
       reject("the object at address {} is not a group, a dataset or a datatype", address);
     }
-    return objects_.emplace(address, std::move(object)).first->second;
+    ++object_count_;
+    return file.objects.emplace(address, std::move(object)).first->second;
   }
 
-  /// Null if the link leaves the file, dangles, or takes more soft links than `hops`.
+  /// Null if there is no such HDF5 file, or if it lies outside the folder of the one that was
+  /// opened.
+  OpenFile* linked_file(const OpenFile& from, const std::filesystem::path& name) {
+    // Like libhdf5, this looks beside the file for one whose absolute path is of another machine.
+    const std::filesystem::path path =
+        (from.folder / (name.is_absolute() ? name.filename() : name)).lexically_normal();
+    if (const auto known = files_.find(path); known != files_.end()) return known->second.get();
+    if (!path.has_filename() || path == "." || *path.begin() == "..") return nullptr;
+    constexpr std::size_t most_files = 10'000;
+    if (files_.size() == most_files)
+      fail(ErrorKind::limit, "it links to more files than the limit of {}", most_files);
+    std::unique_ptr<OpenFile>& file = files_[path];
+    if (!input_.folder()->holds(path.native())) return nullptr;
+    const SourcePtr source = input_.folder()->open(path.native());
+    add_version(archive_, source->version());
+    in_file(source->name(), [&] {
+      if (const auto offset = find_superblock(*source, {}))
+        file = std::make_unique<OpenFile>(read_superblock(source, *offset, input_.limits()),
+                                          path.parent_path(), cache_, payload_);
+    });
+    return file.get();
+  }
+
+  /// Null if the link dangles, or takes more soft and external links than `hops`.
   Object* follow(Object& group, const Link& link, unsigned& hops) {
-    if (link.type == Link::Type::hard) return &load(link.address);
-    if (link.type != Link::Type::soft || hops == 0) return nullptr;
+    if (link.type == Link::Type::hard) return &load(*group.file, link.address);
+    const bool is_external = link.type == Link::Type::external;
+    if ((link.type != Link::Type::soft && !is_external) || hops == 0) return nullptr;
     --hops;
-    reader_.charge(link.path.size());
-    Object* object = link.path.starts_with('/') ? &load(reader_.file().root) : &group;
+    budget_->charge(link.path.size() + link.file.size());
+    OpenFile* const file = is_external ? linked_file(*group.file, link.file) : group.file;
+    if (file == nullptr) return nullptr;
+    Object* object =
+        is_external || link.path.starts_with('/') ? &load(*file, file->file->root) : &group;
     for (const auto step : std::views::split(link.path, '/')) {
       const std::string_view name(step.begin(), step.end());
       if (name.empty() || name == ".") continue;
@@ -133,7 +184,7 @@ class Hierarchy {
   }
 
   void list_link(Object& group, const Link& link, std::string path, std::uint64_t depth) {
-    reader_.charge(path.size());
+    budget_->charge(path.size());
     unsigned hops = 16;  // As many as HDF5 allows.
     Object* object = in_tensor(path, [&] { return follow(group, link, hops); });
     if (object == nullptr) {
@@ -155,7 +206,7 @@ class Hierarchy {
   bool may_repeat(const Object& group) {
     constexpr std::uint64_t most_repeats = 100'000;
     repeats_ += 1 + group.links.size();
-    return repeats_ <= most_repeats + objects_.size();
+    return repeats_ <= most_repeats + object_count_;
   }
 
   /// Adds an object's attributes to the metadata, under its first path only, since they may be
@@ -164,7 +215,7 @@ class Hierarchy {
     if (std::exchange(object.was_listed, true)) return;
     for (Attribute& attribute : object.attributes) {
       std::string key = join_path(path, attribute.name);
-      reader_.charge(key.size());
+      budget_->charge(key.size());
       if (!attribute.value) {
         omit(Omission::no_value, key);
       } else if (!keys_.insert(key).second) {
@@ -180,11 +231,13 @@ class Hierarchy {
   }
 
   const InputFile& input_;
-  Payload& payload_;
-  HeaderReader reader_;
-  GlobalHeap heap_;
-  DatasetReader datasets_;
-  std::unordered_map<Address, Object> objects_;
+  Notes& payload_;
+  std::shared_ptr<io::ChunkCache> cache_ = std::make_shared<io::ChunkCache>();
+  /// By their paths from the folder of the first; null for those that cannot be used.
+  std::map<std::string, std::unique_ptr<OpenFile>> files_;
+  /// The first file's reader, whose limit the paths of all count against.
+  Reader* budget_ = nullptr;
+  std::uint64_t object_count_ = 0;
   std::uint64_t repeats_ = 0;
 
   Archive archive_;
@@ -195,8 +248,8 @@ class Hierarchy {
 
 }  // namespace
 
-Archive read_hierarchy(const InputFile& input, File file, Payload& payload) {
-  return Hierarchy(input, std::make_shared<const File>(std::move(file)), payload).list();
+Archive read_hierarchy(const InputFile& input, File file, Notes& payload) {
+  return Hierarchy(input, payload).list(std::move(file));
 }
 
 }  // namespace tenfold::formats::hdf5

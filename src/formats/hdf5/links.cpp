@@ -65,6 +65,11 @@ Link parse_link(const Reader& reader, Buffer message) {
   link.name = fields.text(fields.number(std::uint64_t{1} << (flags & link_flags::name_width)));
   if (link.type == Link::Type::hard) link.address = fields.address();
   if (link.type == Link::Type::soft) link.path = fields.text(fields.u16());
+  if (link.type == Link::Type::external) {
+    fields.take(3);  // The length of the rest, and a byte of version and flags.
+    link.file = fields.terminated();
+    link.path = fields.terminated();
+  }
   return link;
 }
 

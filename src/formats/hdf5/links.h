@@ -10,16 +10,18 @@ namespace tenfold::formats::hdf5 {
 
 /// A named member of a group.
 struct Link {
-  /// A link may have any other value too, and is then treated as leading out of the file.
-  enum class Type : std::uint8_t { hard, soft };
+  /// A link may have any other value too, and is then not followed.
+  enum class Type : std::uint8_t { hard, soft, external = 64 };
 
   std::string name{};
   Type type = Type::hard;
   /// For a hard link: the address of its target's object header.
   Address address = undefined;
-  /// For a soft link: its target's path, from the root if it starts with "/", or else from the
-  /// group.
+  /// For a soft or an external link: its target's path, from the root if it starts with "/", or
+  /// else from the group.
   std::string path{};
+  /// For an external link: the file that `path` is in.
+  std::string file{};
   /// Zero in a group that does not track it.
   std::uint64_t creation_order = 0;
 };

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import warnings
 import zipfile
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -154,7 +155,6 @@ def test_what_points_elsewhere_is_listed_and_fails_alone(libver):
     with h5py.File("m.h5", "w", libver=libver) as file:
         file["w"] = ramp(3)
         file.create_dataset("references", data=[file["w"].ref], dtype=h5py.ref_dtype)
-        file.create_dataset("ragged", (2,), h5py.vlen_dtype("int32"))[0] = [1, 2]
         file.create_dataset("named", (1,), np.dtype([("name", h5py.string_dtype())]))
         file.create_dataset("external", data=ramp(3), external=[("raw", 0, 12)])
         layout = h5py.VirtualLayout((3,), "float32")
@@ -164,7 +164,7 @@ def test_what_points_elsewhere_is_listed_and_fails_alone(libver):
     assert_same(archive["w"].numpy(), ramp(3))
     assert_unsupported(archive["external"], "external files")
     assert_unsupported(archive["virtual"], "virtual dataset")
-    for name in ("references", "ragged", "named"):
+    for name in ("references", "named"):
         refusal = cli("convert", "m.h5", "copy.zt", "--include", name, status=2)
         assert "neither read nor copied" in refusal.stderr
         assert "cannot hold" in cli("convert", "m.h5", "c.h5", "--include", name, status=2).stderr
@@ -400,3 +400,100 @@ def test_a_datasets_attributes_are_not_taken_for_those_of_a_layout():
         file.create_dataset("s", data=["a"]).attrs["binary"] = "mine"
     tenfold.convert("m.h5", "m.zt")
     assert tenfold.open("m.zt")["s"].attributes == {"binary": "mine"}
+
+
+@every_version
+@pytest.mark.parametrize("dtype", ["int32", "float64", "uint8", "complex64"])
+def test_rows_of_varying_length_are_a_nested_tensor(dtype, libver):
+    with h5py.File("m.h5", "w", libver=libver) as file:
+        rows = file.create_dataset("rows", (300,), h5py.vlen_dtype(dtype), compression="gzip")
+        for i in range(1, 299):
+            rows[i] = ramp(i * 7 % 200, dtype=dtype)
+        rows.attrs["unit"] = "m"
+        file.create_dataset("grid", (2, 3), h5py.vlen_dtype(dtype))[1, 0] = ramp(2, dtype=dtype)
+        want = {name: list(file[name][()].flat) for name in file}
+    cli("convert", "m.h5", "m.zt")
+    for archive in map(tenfold.open, ("m.h5", "m.zt")):
+        for name, rows in want.items():
+            assert_same(dict(enumerate(archive[name].numpy())), dict(enumerate(rows)))
+        assert (archive["rows"].attributes, archive["grid"].attributes) == (
+            {"unit": "m"},
+            {"shape": [2, 3]},
+        )
+
+
+def test_too_many_rows_of_varying_length_fail_alone():
+    with h5py.File("m.h5", "w") as file:
+        file["w"] = ramp(2)
+        file.create_dataset("rows", (10**9,), h5py.vlen_dtype("int32"), chunks=(10,))
+    assert_same(tenfold.load("m.h5", include="w"), {"w": ramp(2)})
+    assert "rows of varying length; the limit" in cli("convert", "m.h5", "m.zt", status=2).stderr
+
+
+def test_links_to_files_in_the_folder_are_followed_and_no_others():
+    Path("model/parts").mkdir(parents=True)
+    for name in ("outside.h5", "model/a.h5", "model/parts/b.h5"):
+        with h5py.File(name, "w") as file:
+            file["g/w"] = ramp(len(name))
+            file["g"].attrs["note"] = name
+            file["g/back"] = h5py.ExternalLink("../m.h5", "own")
+    with h5py.File("model/m.h5", "w") as file:
+        file["own"] = ramp(1)
+        file["a"] = h5py.ExternalLink("a.h5", "/g/w")
+        file["moved"] = h5py.ExternalLink("/another/machine/a.h5", "/g/w")
+        file["b"] = h5py.ExternalLink("./parts/b.h5", "g")
+        want = {name: file[name][()] for name in ("own", "a", "moved", "b/w", "b/back")}
+        file["up"] = h5py.ExternalLink("../outside.h5", "/g/w")
+        file["absolute"] = h5py.ExternalLink(str(Path("outside.h5").absolute()), "/g/w")
+        file["self"] = h5py.ExternalLink("m.h5", "/self")
+    archive, said = open_with_warnings("model/m.h5")
+    assert_same(tenfold.load(archive), want)
+    assert archive.metadata == {"b/note": "model/parts/b.h5"}
+    assert [line.rsplit(": ", 1)[1] for line in said] == ['"absolute", "self", "up"']
+
+
+@pytest.mark.parametrize("half", ["<f4", ">f8"])
+def test_matlabs_complex_numbers_are_complex(half):
+    pairs = np.array([(1, 2), (3, -4)], [("real", half), ("imag", half)])
+    with h5py.File("m.mat", "w", userblock_size=512) as file:
+        file["z"] = pairs
+    assert_same(tenfold.load("m.mat")["z"], pairs["real"] + 1j * pairs["imag"])
+
+
+@pytest.mark.parametrize("align", [False, True])
+def test_a_table_has_its_numpy_dtype_also_after_a_conversion(align):
+    inner = np.dtype([("ok", "?"), ("z", "c8")], align=align)
+    fields = [("step", ">i2"), ("é loss", "f8", (2, 3)), ("tag", "S3"), ("inner", inner)]
+    table = np.zeros(2, np.dtype(fields, align=align))
+    table[1] = (7, ramp(2, 3), b"ab", (True, 1j))
+    with h5py.File("m.h5", "w") as file:
+        file["log"] = table
+    for name in ("m.zt", "m.npz"):
+        cli("convert", "m.h5", name)
+    for got in (tenfold.load("m.h5"), tenfold.load("m.zt"), np.load("m.npz")):
+        assert got["log"].dtype == table.dtype
+        assert (got["log"] == table).all()
+
+
+def test_a_string_padded_with_spaces_that_was_never_written_is_empty():
+    fortran = h5py.h5t.FORTRAN_S1.copy()
+    fortran.set_size(4)
+    with h5py.File("m.h5", "w") as file:
+        dataset = h5py.h5d.create(file.id, b"w", fortran, h5py.h5s.create_simple((2,)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([b"a b ", b""]), fortran)
+        assert_same(file["w"][()], np.array([b"a b", b""]))
+    assert tenfold.load("m.h5")["w"].tolist() == [b"a b", b""]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options", "words"),
+    [
+        ({"data": np.array([b"a", b"bc"])}, {}, "width of strings"),
+        ({"data": ramp(4), "maxshape": (None,)}, {}, "axes that may grow"),
+        ({"data": ramp(4)}, {"userblock_size": 512}, "user block"),
+    ],
+)
+def test_what_a_rewrite_changes_is_a_loss(dataset, options, words):
+    with h5py.File("m.h5", "w", **options) as file:
+        file.create_dataset("w", **dataset)
+    assert words in cli("convert", "m.h5", "copy.h5", "--strict", status=2).stderr

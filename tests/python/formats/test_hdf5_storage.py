@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 from h5py import h5d, h5f, h5p, h5s, h5t, h5z
@@ -225,11 +226,11 @@ def test_nbit_of_records():
 def test_an_unknown_filter_fails_its_tensor_alone():
     with h5py.File("m.h5", "w") as file:
         file["plain"] = ramp(3)
-        odd = file.create_dataset("odd", (3,), "f4", compression=32015, allow_unknown_filter=True)
+        odd = file.create_dataset("odd", (3,), "f4", compression=32013, allow_unknown_filter=True)
         odd.id.write_direct_chunk((0,), b"anything")
     archive = tenfold.open("m.h5")
     assert_same(archive["plain"].numpy(), ramp(3))
-    with pytest.raises(tenfold.Error, match=r'"zstd" \(id 32015\)') as raised:
+    with pytest.raises(tenfold.Error, match=r'"zfp" \(id 32013\)') as raised:
         archive["odd"].numpy()
     assert raised.value.kind == "unsupported"
 
@@ -270,3 +271,44 @@ def test_memory_does_not_grow_with_a_chunked_dataset():
             "w", data=np.ones((8192, 8192), "f4"), chunks=(300, 900), compression="lzf"
         )
     assert peak_mib("convert", "m.h5", "w.npy") < 100
+
+
+PLUGINS = {
+    **{
+        f"blosc {codec} {shuffle}": hdf5plugin.Blosc(codec, shuffle=shuffle)
+        for codec in ("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd")
+        for shuffle in range(3)
+    },
+    "zstd": hdf5plugin.Zstd(),
+    "lz4": hdf5plugin.LZ4(),
+    "lz4 in blocks": hdf5plugin.LZ4(1000),
+    **{
+        f"bitshuffle {codec} {block}": hdf5plugin.Bitshuffle(block, codec)
+        for codec in ("none", "lz4", "zstd")
+        for block in (0, 64)
+    },
+}
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_plugin_filters_are_undone(plugin):
+    noise = np.random.default_rng(0).integers(0, 256, 9001, "u1")
+    tensors = {"noise": noise, "zeros": np.zeros(5000, "f8"), "few": ramp(5)}
+    tensors |= {
+        name: ramp(10_007, dtype=name) for name in ("uint8", "int16", "float32", "complex128")
+    }
+    with h5py.File("m.h5", "w") as file:
+        for name, values in tensors.items():
+            chunks = (min(len(values), 4099),)
+            file.create_dataset(
+                name, data=values, chunks=chunks, fletcher32=True, **PLUGINS[plugin]
+            )
+    assert_same(tenfold.load("m.h5"), tensors)
+
+
+@pytest.mark.parametrize("plugin", ["blosc lz4 1", "zstd", "lz4", "bitshuffle lz4 0"])
+def test_a_plugins_chunk_that_is_cut_short_is_damage(plugin):
+    with h5py.File("m.h5", "w") as file:
+        dataset = file.create_dataset("w", data=np.ones(999), chunks=(999,), **PLUGINS[plugin])
+        dataset.id.write_direct_chunk((0,), dataset.id.read_direct_chunk((0,))[1][:-3])
+    assert not tenfold.verify("m.h5")

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "core/checked.h"
+#include "formats/hdf5/dataset.h"
 #include "formats/hdf5/hdf5.h"
 #include "formats/hdf5/writer/chunk.h"
 #include "formats/hdf5/writer/outline.h"
@@ -141,6 +142,14 @@ FilePlan plan(const Archive& archive, const OutputFile& file) {
   AttributeWriter attributes(heap);
   const auto outline = std::make_shared<Outline>(archive, attributes);
   FilePlan plan{.losses = attributes.losses()};
+  if (const auto* notes = payload_as<Notes>(archive)) {
+    if (notes->has_fixed_strings)
+      plan.losses.emplace_back("the width of strings, which Tenfold writes with variable length");
+    if (notes->has_growing_axes)
+      plan.losses.emplace_back("the axes that may grow, which Tenfold writes with a fixed length");
+    if (notes->has_user_block)
+      plan.losses.emplace_back("the user block, by which MATLAB knows its files");
+  }
   bool has_chunks = false;
   for (Outline::Dataset& dataset : outline->datasets()) {
     if (!file.options.compress.empty() && !dataset.holds_strings()) choose_chunks(dataset);

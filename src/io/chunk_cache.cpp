@@ -1,8 +1,8 @@
-#include "formats/hdf5/chunk_cache.h"
+#include "io/chunk_cache.h"
 
 #include <algorithm>
 
-namespace tenfold::formats::hdf5 {
+namespace tenfold::io {
 
 std::uint64_t ChunkCache::new_owner() {
   const std::scoped_lock lock(mutex_);
@@ -39,4 +39,4 @@ void ChunkCache::drop(std::list<Entry>::iterator entry) {
   entries_.erase(entry);
 }
 
-}  // namespace tenfold::formats::hdf5
+}  // namespace tenfold::io

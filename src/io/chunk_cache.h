@@ -12,11 +12,12 @@
 
 #include "core/fork.h"
 
-namespace tenfold::formats::hdf5 {
+namespace tenfold::io {
 
-/// Keeps the decoded chunks of one file that have been only partly read. A chunk is dropped once
-/// reads have taken as many bytes from it as it has in its dataset, so one pass through a dataset
-/// leaves nothing behind. When the cache is full, the least recently used go first. Thread-safe.
+/// Keeps the decoded chunks of one file or model that have been only partly read. A chunk is
+/// dropped once reads have taken as many bytes from it as it has in its dataset, so one pass
+/// through a dataset leaves nothing behind. When the cache is full, the least recently used go
+/// first. Thread-safe.
 class ChunkCache {
  public:
   /// The dataset's number from `new_owner`, and the chunk's number in that dataset.
@@ -69,4 +70,4 @@ class ChunkCache {
   std::map<Key, std::list<Entry>::iterator> by_key_;
 };
 
-}  // namespace tenfold::formats::hdf5
+}  // namespace tenfold::io

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "formats/onnx/schema.h"
 #include "formats/onnx/tensor_reader.h"
-#include "formats/onnx/wire.h"
 #include "model/payload.h"
 
 namespace tenfold::formats::onnx {

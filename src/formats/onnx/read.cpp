@@ -7,10 +7,12 @@
 
 #include <algorithm>
 
+#include "codecs/digest.h"
 #include "core/fail.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/weights_only.h"
+#include "model/layout.h"
 
 namespace tenfold::formats::onnx {
 namespace {
@@ -210,6 +212,18 @@ class Scanner {
   bool is_under_main_graph_ = false;
 };
 
+/// Whether a second definition of a name only repeats the first, as some exporters leave them.
+bool is_repeat(const Tensor& first, const Tensor& second) {
+  const auto digest = [](const Tensor& tensor) {
+    return codecs::digest_of(*tensor.parts()[0].source, codecs::Algorithm::sha256);
+  };
+  if (!is_dense(first) || !is_dense(second) || first.dtype() != second.dtype() ||
+      first.shape() != second.shape())
+    return false;
+  return first.dtype() == DType::string ? first.strings() == second.strings()
+                                        : digest(first) == digest(second);
+}
+
 Archive read_model(const InputFile& file) {
   const auto model = std::make_shared<Model>();
   model->format = format_id;
@@ -231,7 +245,12 @@ Archive read_model(const InputFile& file) {
     std::string name = wanted;
     while (!site.scope.empty() && archive.contains(name))
       name = fmt::format("{}#{}", wanted, 1 + ++copies[wanted]);
-    file.add(archive, name, site.stored.tensor);
+    if (const Tensor* first = archive.find(name); first == nullptr) {
+      file.add(archive, name, site.stored.tensor);
+    } else if (!is_repeat(*first, site.stored.tensor)) {
+      throw Error(ErrorKind::invalid_file, "the graph defines it twice, with different values")
+          .in_tensor(name);
+    }
     for (const std::size_t check : site.stored.checks) model->checks[check].tensors.push_back(name);
     site.name = name;
   }

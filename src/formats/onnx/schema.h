@@ -7,7 +7,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include "codecs/protobuf.h"
+
 namespace tenfold::formats::onnx {
+
+using codecs::protobuf::Field;
+using codecs::protobuf::Message;
+using codecs::protobuf::WireReader;
+using codecs::protobuf::WireType;
 
 constexpr std::string_view format_id = "onnx";
 constexpr std::string_view our_producer_name = "tenfold";

@@ -6,7 +6,6 @@
 
 #include "formats/format.h"
 #include "formats/onnx/schema.h"
-#include "formats/onnx/wire.h"
 #include "io/deferred.h"
 #include "model/payload.h"
 

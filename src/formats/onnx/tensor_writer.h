@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "formats/format.h"
-#include "formats/onnx/wire.h"
+#include "formats/onnx/schema.h"
 
 namespace tenfold::formats::onnx {
 

@@ -268,3 +268,17 @@ def test_a_stripped_weight_fails_alone():
     assert (model["w"].numpy().tolist(), model["gone"].shape) == ([1, 1], (16, 8))
     with pytest.raises(tenfold.Error, match="stripped"):
         model["gone"].numpy()
+
+
+def test_a_constant_may_be_defined_twice_only_with_one_value():
+    def save(*values):
+        tensors = map(onnx.numpy_helper.from_array, values)
+        nodes = [onnx.helper.make_node("Constant", [], ["w"], value=each) for each in tensors]
+        onnx.save(onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", [], [])), "m.onnx")
+
+    save(ramp(3), ramp(3))
+    assert_same(tenfold.load("m.onnx"), {"w": ramp(3)})
+    cli("convert", "m.onnx", "copy.onnx")
+    assert onnx.load("copy.onnx") == onnx.load("m.onnx")
+    save(ramp(3), -ramp(3))
+    assert "twice, with different values" in cli("ls", "m.onnx", status=2).stderr

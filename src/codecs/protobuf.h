@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tenfold::formats::onnx {
+namespace tenfold::codecs::protobuf {
 
 enum class WireType : std::uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
 
@@ -111,4 +111,4 @@ class Message {
   std::uint64_t size_ = 0;
 };
 
-}  // namespace tenfold::formats::onnx
+}  // namespace tenfold::codecs::protobuf

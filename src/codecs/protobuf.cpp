@@ -1,4 +1,4 @@
-#include "formats/onnx/wire.h"
+#include "codecs/protobuf.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "io/source.h"
 
-namespace tenfold::formats::onnx {
+namespace tenfold::codecs::protobuf {
 
 std::span<const std::byte> WireReader::window_at(std::uint64_t offset) {
   if (offset >= source_->size()) reject_truncated(source_->size(), offset + 1);
@@ -121,4 +121,4 @@ Message& Message::splice(const SourcePtr& source, const std::string* tensor) {
   return *this;
 }
 
-}  // namespace tenfold::formats::onnx
+}  // namespace tenfold::codecs::protobuf

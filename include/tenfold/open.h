@@ -31,6 +31,9 @@ struct OpenOptions {
   bool strict = false;
   Limits limits{};
   Execution execution{};
+  /// Gives every quantized weight as lazy float32 values, in place of its codes and scales. The
+  /// patterns then match the weights' own names.
+  bool dequantize = false;
 };
 
 /// Opens a file, an `index.json` set or a model folder, by its path or by an http, https, s3 or hf
@@ -41,6 +44,10 @@ TENFOLD_API Archive open(Buffer buffer, const OpenOptions& options = {});
 TENFOLD_API Archive open(const SourcePtr& source, const OpenOptions& options = {});
 /// Applies the options that choose tensors to an archive that is open already.
 TENFOLD_API Archive open(Archive archive, const OpenOptions& options);
+
+/// The name of the scheme by which a checkpoint keeps its weights as codes and scales in separate
+/// tensors, such as "GPTQ"; empty if it does not. It may read the config.json beside the weights.
+TENFOLD_API std::string quantization_of(const Archive& archive);
 
 /// The tensors whose whole names match a shell pattern in `include` (or all, if it is empty) and
 /// none in `exclude`. A pattern in `include` that matches nothing is an error.

@@ -173,9 +173,14 @@ struct Format {
   std::vector<std::string_view> extensions{};
   /// The files that stand for a whole model in its folder, best first.
   std::vector<std::string_view> model_names{};
+  /// Shell patterns for other files that it reads, but that often hold no tensors. A folder opens
+  /// by one only if it has no other model.
+  std::vector<std::string_view> possible_names{};
   /// The methods that `SaveOptions::compress` may name; the first is the default.
   std::vector<std::string_view> compressions{};
   Sharding sharding = Sharding::none;
+  /// Whether its programs name a model's tensors in a way of their own, not as its library does.
+  bool has_own_names = false;
   /// Whether it takes `SaveOptions::external_data`.
   bool has_external_data = false;
   /// Whether it takes `SaveOptions::base` and `append`.
@@ -209,6 +214,9 @@ struct Format {
   /// Whether the programs that run such a file need this tensor in float32, whatever type the
   /// others get. Null if they take any.
   bool (*needs_float32)(const Attributes& metadata, const Archive::Entry& entry) = nullptr;
+  /// Makes the keys that say which types the tensors have true to them. Null if it has no such
+  /// keys.
+  void (*describe_types)(Archive& archive) = nullptr;
 };
 
 /// The objections that formats of plain arrays share: other layouts, and types that they lack.

@@ -1,5 +1,7 @@
 #include "formats/index_json.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -20,6 +22,11 @@ const Value::Map* find_object(const Value& root, std::string_view key) {
 }
 
 }  // namespace
+
+bool has_index_name(const std::string& file) {
+  return file.ends_with(index_suffix) || file.ends_with(".weights.json") ||
+         ::fnmatch("*.index.*.json", file.c_str(), 0) == 0;
+}
 
 IndexJson read_index(const Value& root) {
   const auto* weight_map = find_object(root, "weight_map");

@@ -13,6 +13,10 @@ namespace tenfold::formats {
 
 constexpr std::string_view index_suffix = ".index.json";
 
+/// Whether a file is named as an index is: with `index_suffix`, as a variant's such as
+/// "model.safetensors.index.fp16.json", or as Keras's "model.weights.json".
+bool has_index_name(const std::string& file);
+
 /// Tensor names and the files that hold them.
 using WeightMap = std::vector<std::pair<std::string, std::string>>;
 

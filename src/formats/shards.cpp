@@ -7,8 +7,8 @@
 namespace tenfold::formats {
 
 std::string shard_name(const std::filesystem::path& model, std::size_t number, std::size_t count) {
-  return fmt::format("{}-{:05}-of-{:05}{}", model.stem().native(), number, count,
-                     model.extension().native());
+  return model.parent_path() / fmt::format("{}-{:05}-of-{:05}{}", model.stem().native(), number,
+                                           count, model.extension().native());
 }
 
 bool has_shard_name(const std::filesystem::path& file) {
@@ -18,8 +18,16 @@ bool has_shard_name(const std::filesystem::path& file) {
 
 std::filesystem::path model_of_shard(const std::filesystem::path& shard) {
   const std::string stem = shard.stem();
-  return stem.substr(0, stem.size() - std::string_view("-00001-of-00002").size()) +
-         shard.extension().native();
+  return shard.parent_path() /
+         (stem.substr(0, stem.size() - std::string_view("-00001-of-00002").size()) +
+          shard.extension().native());
+}
+
+ShardPlace place_of_shard(const std::filesystem::path& shard) {
+  const std::string stem = shard.stem();
+  const std::string numbers = stem.substr(stem.size() - std::string_view("00001-of-00002").size());
+  return {.number = std::stoul(numbers),
+          .count = std::stoul(numbers.substr(numbers.rfind('-') + 1))};
 }
 
 std::vector<std::span<const Archive::Entry>> split(const Archive& archive, std::uint64_t max_size) {

@@ -19,6 +19,14 @@ bool has_shard_name(const std::filesystem::path& file);
 /// Undoes `shard_name`.
 std::filesystem::path model_of_shard(const std::filesystem::path& shard);
 
+struct ShardPlace {
+  std::size_t number;
+  std::size_t count;
+};
+
+/// The two numbers in a shard's name.
+ShardPlace place_of_shard(const std::filesystem::path& shard);
+
 /// At least one run of tensors, in order. One that is larger than a shard gets its own. A size of
 /// 0 never splits.
 std::vector<std::span<const Archive::Entry>> split(const Archive& archive, std::uint64_t max_size);

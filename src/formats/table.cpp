@@ -16,7 +16,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/rten/rten.h"
 #include "formats/safetensors/safetensors.h"
-#include "formats/sets/sets.h"
+#include "formats/sets.h"
 #include "formats/torch/torch.h"
 #include "formats/zt/zt.h"
 
@@ -53,17 +53,20 @@ std::span<const Format> readers() {
       Format{.id = "gguf",
              .extensions = {".gguf"},
              .sharding = Sharding::numbered,
+             .has_own_names = true,
              .needs_typed_metadata = true,
              .holds_metadata = true,
              .detect = gguf::detect,
              .read = gguf::read,
              .objection_to = gguf::objection_to,
              .plan = gguf::plan,
-             .needs_float32 = gguf::needs_float32},
+             .needs_float32 = gguf::needs_float32,
+             .describe_types = gguf::describe_types},
       Format{
           .id = "torch",
           .extensions = {".pt", ".pth", ".bin", ".ckpt"},
           .model_names = {"pytorch_model.bin", "diffusion_pytorch_model.bin", "adapter_model.bin"},
+          .possible_names = {"data.pkl", "archive/data.pkl", "*.pt2", "*.pkl", "*.pickle"},
           .sharding = Sharding::index_json,
           .holds_ties = true,
           .holds_tree = true,
@@ -90,11 +93,16 @@ std::span<const Format> readers() {
              .read = carton::read,
              .objection_to = carton::objection_to,
              .plan = carton::plan},
-      Format{.id = "rten", .extensions = {".rten"}, .detect = rten::detect, .read = rten::read},
+      Format{.id = "rten",
+             .extensions = {".rten"},
+             .has_own_names = true,
+             .detect = rten::detect,
+             .read = rten::read},
       Format{.id = "hdf5",
              .extensions = {".h5", ".hdf5", ".keras"},
              .model_names = {"model.weights.h5", "tf_model.h5"},
              .compressions = {"deflate"},
+             .has_own_names = true,
              .holds_ties = true,
              .holds_metadata = true,
              .holds_attributes = true,
@@ -113,6 +121,7 @@ std::span<const Format> readers() {
       Format{.id = "onnx",
              .extensions = {".onnx", ".pb"},
              .model_names = {"model.onnx"},
+             .has_own_names = true,
              .has_external_data = true,
              .holds_metadata = true,
              .holds_attributes = true,

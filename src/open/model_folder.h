@@ -1,5 +1,7 @@
+/// Telling by their names which files of a folder are a model.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,12 +9,37 @@
 
 namespace tenfold::opening {
 
-/// The files that decide what a folder opens as, best first: those that mark a format that is a
-/// folder, and then the names that a model usually has.
+struct ModelFiles {
+  /// The file to open: the model itself, its index or its first shard.
+  std::string root;
+  /// Only for shards without an index: all of them that are there.
+  std::vector<std::string> shards{};
+};
+
+/// The names that a folder opens by before all others, best first.
 std::vector<std::string> names_that_folders_open_by();
 
-/// The name of the file that stands for the model in a folder: one with a conventional name, or
-/// else the only index, or else the only tensor file. Throws if there is none, or a choice.
-std::string model_in_folder(const stores::Store& folder);
+/// The model with a conventional name, or else that of the only variant, such as fp16.
+std::optional<ModelFiles> conventional_model(const stores::Store& folder);
+/// That model, or else the folder's only one. Throws if there is none, or several.
+ModelFiles model_in_folder(const stores::Store& folder);
+
+/// The same among these models, which lie in one folder.
+ModelFiles best_model(const std::vector<ModelFiles>& models);
+
+/// The files that an index lists, from the folder's top. One that cannot be read lists none.
+std::vector<std::string> files_of_index(const stores::Store& folder,
+                                        const std::filesystem::path& name);
+/// Every model in the folder and below it. The indexes are read, to know which files are theirs.
+std::vector<ModelFiles> all_models(const stores::Store& folder);
+/// The roots of the models in the folder and below it, other than the one that it opens as.
+std::vector<std::string> other_models(const stores::Store& folder);
+/// The files that may be models though no format writes their extension, such as pickles and tars.
+std::vector<std::string> possible_models(const std::vector<std::string>& names);
+
+/// Throws unless the shards' names show that they are all there and need no other file.
+void require_whole_set(const std::vector<std::string>& shards);
+
+std::vector<std::string> roots_of(const std::vector<ModelFiles>& models);
 
 }  // namespace tenfold::opening

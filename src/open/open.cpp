@@ -1,22 +1,14 @@
 #include <tenfold/open.h>
 
 #include "core/fail.h"
-#include "io/file.h"
-#include "io/job.h"
 #include "open/opener.h"
+#include "passes/dequantize.h"
 
 namespace tenfold {
 
 Archive open(const std::filesystem::path& path, const OpenOptions& options) {
-  // Reading headers may mean waiting. That can be cancelled, but is not progress.
-  Execution execution = options.execution;
-  execution.progress = nullptr;
   Archive archive;
-  io::Job(execution, 0).run(1, [&] {
-    io::File::CheckLater rewrites;
-    archive = opening::Opener().open(path, options);
-    rewrites.finish();
-  });
+  opening::run_opening(options.execution, [&] { archive = opening::Opener().open(path, options); });
   return archive;
 }
 
@@ -30,6 +22,7 @@ Archive open(const SourcePtr& source, const OpenOptions& options) {
 }
 
 Archive open(Archive archive, const OpenOptions& options) {
+  if (options.dequantize) archive = passes::dequantize(std::move(archive));
   return select(std::move(archive), options.include, options.exclude);
 }
 

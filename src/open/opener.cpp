@@ -5,12 +5,18 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "formats/sets.h"
+#include "io/file.h"
+#include "io/job.h"
+#include "model/config.h"
 #include "model/records.h"
+#include "open/byte_parts.h"
 #include "open/model_folder.h"
+#include "open/packed.h"
 #include "open/unrecognised.h"
 #include "passes/checksums.h"
 #include "stores/locate.h"
-#include "stores/zip.h"
+#include "stores/members.h"
 
 namespace tenfold::opening {
 namespace {
@@ -18,7 +24,8 @@ namespace {
 using formats::Format;
 
 /// Runs a reader. What would be a caller's mistake elsewhere is the file's fault there.
-Archive reading(const std::string& file, const std::function<Archive()>& body) {
+template <class Body>
+auto reading(const std::string& file, const Body& body) {
   try {
     return body();
   } catch (Error& error) {
@@ -41,57 +48,144 @@ Archive finish(Archive archive, const std::string& label, const OpenOptions& opt
 
 }  // namespace
 
+stores::Place locate(const std::filesystem::path& path) {
+  const std::string label = display_name(path);
+  return stores::locate(path, formats::by_extension(label) != nullptr || label.ends_with(".json"));
+}
+
+void run_opening(const Execution& execution, const std::function<void()>& body) {
+  Execution quiet = execution;
+  quiet.progress = nullptr;
+  io::Job(quiet, 0).run(1, [&] {
+    io::File::CheckLater rewrites;
+    body();
+    rewrites.finish();
+  });
+}
+
 Archive Opener::open(const std::filesystem::path& path, const OpenOptions& options) const {
   std::ranges::for_each(options.limits.formats, formats::by_id);
-  const std::string label = display_name(path);
-  const stores::Place place =
-      stores::locate(path, formats::by_extension(label) != nullptr || label.ends_with(".json"));
+  return open(locate(path), display_name(path), options);
+}
+
+Archive Opener::open(const stores::Place& place, const std::string& label,
+                     const OpenOptions& options) const {
   if (place.file.source) return open(place.file, options);
 
   const Format* format = nullptr;
-  stores::StoredFile model;
+  ModelFiles model;
   try {
     format = in_file(label, [&] { return format_of_folder(*place.folder, options.limits); });
-    if (format == nullptr)
-      model = place.folder->open_in_folder(
-          in_file(label, [&] { return model_in_folder(*place.folder); }));
+    if (format == nullptr) model = in_file(label, [&] { return model_in_folder(*place.folder); });
   } catch (const Error& error) {
     if (place.no_such_file && error.kind() == ErrorKind::file_not_found)
       std::rethrow_exception(place.no_such_file);
     throw;
   }
-  return format != nullptr
-             ? finish(read_folder(*format, place.folder, label, options), label, options)
-             : open(model, options);
+  if (format != nullptr)
+    return finish(read_folder(*format, place.folder, label, options), label, options);
+  return open(*place.folder, model, label, options);
+}
+
+Archive Opener::open(const stores::Store& folder, const ModelFiles& model, const std::string& label,
+                     const OpenOptions& options) const {
+  if (model.shards.empty()) return open(folder.open_in_folder(model.root), options);
+  return finish(read_shards(folder, model, label, options), label, options);
 }
 
 Archive Opener::open(const stores::StoredFile& file, const OpenOptions& options) const {
   std::ranges::for_each(options.limits.formats, formats::by_id);
-  return finish(read_file(file, options, false), file.source->name(), options);
+  return finish(read_joined(file, options), file.source->name(), options);
+}
+
+Archive Opener::read_joined(const stores::StoredFile& file, const OpenOptions& options) const {
+  if (const auto whole = join_counted_parts(file)) return read_file(*whole, options, anything);
+  try {
+    return read_file(file, options, anything);
+  } catch (const Error& error) {
+    const bool may_be_cut =
+        error.kind() == ErrorKind::invalid_file || error.kind() == ErrorKind::limit;
+    const auto whole = may_be_cut ? join_following_parts(file) : std::nullopt;
+    if (!whole) throw;
+    return read_file(*whole, options, anything);
+  }
 }
 
 Archive Opener::read_file(const stores::StoredFile& stored, const OpenOptions& options,
-                          bool is_member) const {
-  const std::string label = stored.source->name();
-  return reading(label, [&] {
+                          Allowed allowed) const {
+  return in_file(stored.source->name(), [&] {
     const formats::InputFile file(stored, options, member_reader());
+    if (auto archive = read_by_table(file, allowed)) return *std::move(archive);
+    // Where the caller names the formats, the file must itself be one of them.
+    if (!options.limits.formats.empty()) reject_unrecognised(file);
+    if (const auto inner = allowed.gzip ? gunzip(file) : std::nullopt)
+      return read_file(*inner, options,
+                       {.index = allowed.index, .gzip = false, .package = allowed.package});
+    if (auto archive = allowed.package ? read_package(file) : std::nullopt)
+      return *std::move(archive);
+    reject_unrecognised(file);
+  });
+}
+
+std::optional<Archive> Opener::read_by_table(const formats::InputFile& file,
+                                             Allowed allowed) const {
+  const std::string label = file.source()->name();
+  const Limits& limits = file.limits();
+  return reading(label, [&]() -> std::optional<Archive> {
     stores::StorePtr zipped;
     for (const Format& format : table_) {
-      if (!may_try(format, options.limits) || (is_member && format.id.empty())) continue;
+      if (!may_try(format, limits) || (!allowed.index && format.id.empty())) continue;
       if (format.detect != nullptr && format.detect(file)) {
         Archive archive = format.read(file);
-        add_version(archive, stored.source->version());
+        add_version(archive, file.source()->version());
+        origin_of(archive) = std::make_shared<const Origin>(file.folder());
         if (format.id.empty()) return archive;
         set_format(archive, std::string(format.id));
         return passes::attach_checksums(std::move(archive), file);
       }
       // Where the caller names the formats, a zip is parsed only for one of those.
-      const bool may_unzip = !is_member && (!format.id.empty() || options.limits.formats.empty());
+      const bool may_unzip = allowed.package && (!format.id.empty() || limits.formats.empty());
       if (format.detect_folder == nullptr || !may_unzip || file.zip() == nullptr) continue;
       if (!zipped) zipped = stores::zipped_folder(*file.zip());
-      if (format.detect_folder(*zipped)) return read_folder(format, zipped, label, options);
+      if (format.detect_folder(*zipped)) return read_folder(format, zipped, label, file.options());
     }
-    reject_unrecognised(file);
+    return std::nullopt;
+  });
+}
+
+std::optional<Archive> Opener::read_package(const formats::InputFile& file) const {
+  const auto package = Package::of(file);
+  if (!package) return std::nullopt;
+  const std::string label = file.source()->name();
+  const stores::StorePtr& folder = package->folder();
+  if (const Format* format = format_of_folder(*folder, file.limits()))
+    return read_folder(*format, folder, label, file.options());
+
+  const auto read = [&](const ModelFiles& model, const OpenOptions& options) {
+    if (!model.shards.empty()) return read_shards(*folder, model, label, options);
+    return read_file(folder->open_in_folder(model.root), options,
+                     {.index = true, .gzip = true, .package = false});
+  };
+  const OpenOptions quiet{.limits = file.limits()};
+  const auto model = package->find_model([&](const ModelFiles& each) { return read(each, quiet); });
+  if (!model) return std::nullopt;
+  Archive archive = read(*model, file.options());
+  package->add_checks(archive);
+  return archive;
+}
+
+Archive Opener::read_shards(const stores::Store& folder, const ModelFiles& model,
+                            const std::string& label, const OpenOptions& options) const {
+  return reading(label, [&] {
+    require_whole_set(model.shards);
+    formats::IndexJson index;
+    for (const std::filesystem::path shard : model.shards)
+      index.whole_files.push_back(shard.filename());
+    const formats::ReadContext context(folder.open_in_folder(model.root).folder, label, options,
+                                       member_reader());
+    Archive archive = formats::sets::read_listed(context, std::move(index), "");
+    origin_of(archive) = std::make_shared<const Origin>(context.folder());
+    return archive;
   });
 }
 
@@ -113,7 +207,7 @@ const Format* Opener::format_of_folder(const stores::Store& folder, const Limits
 
 formats::MemberReader Opener::member_reader() const {
   return [opener = *this](const stores::StoredFile& member, const OpenOptions& options) {
-    return opener.read_file(member, options, true);
+    return opener.read_file(member, options, {.index = false, .gzip = false, .package = false});
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "codecs/tar.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "formats/table.h"
@@ -18,8 +19,6 @@ struct OtherKind {
 constexpr std::string_view web_page =
     "an HTML page, not a tensor file; the download gave a web page or an error page instead";
 
-constexpr std::string_view plain_pickle =
-    "a plain pickle, not one that torch.save wrote, or the start of an incomplete download";
 constexpr std::string_view old_ggml =
     "a GGML file from before GGUF; llama.cpp has a script that converts it";
 
@@ -34,14 +33,12 @@ constexpr auto other_kinds = std::to_array<OtherKind>({
     {"<?xml",
      "an XML document, not a tensor file; the download may have given an error message instead"},
     {"\x1f\x8b", "compressed with gzip; unpack it first"},
+    {"\xfd"
+     "7zxz",
+     "compressed with xz; unpack it first"},
+    {"bzh91ay&sy", "compressed with bzip2; unpack it first"},
     {"(\xb5/\xfd", "compressed with zstd; unpack it first"},
     {"pk\3\4", "a zip archive, but holds no tensors in a format that Tenfold knows"},
-    {"\x80\2", plain_pickle},
-    {"\x80\3", plain_pickle},
-    {"\x80\4", plain_pickle},
-    {"\x80\5", plain_pickle},
-    {"././@paxheader",
-     "a tar archive, as torch wrote before 2017; unpack it, or save it again with torch"},
     {"lmgg", old_ggml},
     {"fmgg", old_ggml},
     {"tjgg", old_ggml},
@@ -57,6 +54,8 @@ void reject_unrecognised(const formats::InputFile& file) {
   if (head.empty()) reject("the file is empty; an incomplete download?");
   if (head.find_first_not_of('\0') == std::string_view::npos)
     reject("the file starts with only zeros; an incomplete download?");
+  if (codecs::tar::has_header(file.head()))
+    reject("this is a tar archive, but holds no tensors in a format that Tenfold knows");
   const std::string text = lowercase(first_text(head));
   for (const auto& [start, description] : other_kinds) {
     if (text.starts_with(start)) reject("this is {}", description);

@@ -36,7 +36,7 @@ def test_a_tensor_that_the_index_forgets_is_not_lost():
 @pytest.mark.parametrize(
     ("weight_map", "words"),
     [
-        ({"x": "a.safetensors"}, '"x": the index puts it in "a.safetensors"'),
+        ({"x": "a.safetensors"}, 'no shard holds: "x"'),
         ({"w": "gone.safetensors"}, "gone.safetensors: cannot open it"),
         ({"w": "../a.safetensors"}, "inside its own folder"),
         ({"w": "model.safetensors.index.json"}, "not a tensor file"),
@@ -124,3 +124,69 @@ def test_a_stale_index_is_named_with_the_shards_beside_it():
         json.dump({"weight_map": {"a": "model-00001-of-00005.safetensors"}}, index)
     with pytest.raises(FileNotFoundError, match=r"index\.json\" may be stale.*of-00001"):
         tenfold.open(".")
+
+
+def write_shards(pattern, index=None, tensors=TENSORS):
+    where = {name: pattern.format(i, len(tensors)) for i, name in enumerate(tensors, 1)}
+    for name, file in where.items():
+        tenfold.save({name: tensors[name]}, file)
+    if index:
+        Path(index).write_text(json.dumps({"weight_map": where}))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "index"),
+    [
+        ("model.fp16-{:05}-of-{:05}.safetensors", "model.safetensors.index.fp16.json"),
+        ("pytorch_model.bf16-{:05}-of-{:05}.bin", "pytorch_model.bin.index.bf16.json"),
+        (
+            "diffusion_pytorch_model-{:05}-of-{:05}.fp16.safetensors",
+            "diffusion_pytorch_model.safetensors.fp16.index.json",
+        ),
+        ("model_{:05}.weights.h5", "model.weights.json"),
+        ("model-{:05}-of-{:05}.safetensors", None),
+        ("weights-{:05}-of-{:05}.pt", None),
+    ],
+)
+def test_a_folder_of_shards_opens_by_any_index_or_by_none(pattern, index):
+    write_shards(pattern, index)
+    assert_same(tenfold.load("."), TENSORS)
+
+
+def test_a_variant_opens_only_if_it_is_the_only_one():
+    write_shards("model.fp16-{:05}-of-{:05}.safetensors", "model.safetensors.index.fp16.json")
+    tenfold.save({"w": ramp(1)}, "pytorch_model.fp16.bin")
+    tenfold.save({}, "training_args.bin")
+    assert_same(tenfold.load("."), TENSORS)
+    tenfold.save({"w": ramp(1)}, "model.bf16.safetensors")
+    with pytest.raises(
+        tenfold.Error, match='"model.bf16.safetensors", "model.safetensors.index.fp16'
+    ):
+        tenfold.open(".")
+    write_shards("model-{:05}-of-{:05}.safetensors", tensors={"x": ramp(1), "y": ramp(1)})
+    assert list(tenfold.open(".")) == ["x", "y"]
+
+
+def test_shards_without_an_index_must_be_one_whole_set():
+    write_shards("model-{:05}-of-{:05}.safetensors")
+    tenfold.save({"layer.0": ramp(1)}, "model-00002-of-00005.safetensors")
+    assert '"layer.0"' in cli("ls", ".", status=2).stderr
+    os.rename("model-00002-of-00005.safetensors", "model-00001-of-00001.safetensors")
+    assert "several tensor files" in cli("ls", ".", status=2).stderr
+    os.remove("model-00001-of-00001.safetensors")
+    assert 'nor "model-00002-of-00005.safetensors"' in cli("ls", ".", status=2).stderr
+
+
+def test_a_name_that_no_shard_holds_is_a_warning_and_fails_verify():
+    write_set({"w": "a.safetensors", "b": "a.safetensors", "lm_head": "b.safetensors"})
+    with pytest.warns(tenfold.TenfoldWarning, match='no shard holds: "lm_head"'):
+        assert_same(tenfold.load("."), {"w": ramp(4), "b": ramp(2)})
+    assert "lm_head" in cli("verify", ".", status=1).stdout
+    cli("convert", ".", "out.npz", "--strict", status=2)
+
+
+def test_verify_names_the_weight_files_that_it_passes_over():
+    tenfold.save(TENSORS, "m/", max_shard_size=800)
+    assert cli("verify", "m").stderr == ""
+    tenfold.save(TENSORS, "m/2_Dense/", format="torch")
+    assert 'not checked: "2_Dense/pytorch_model.bin"\n' in cli("verify", "m").stderr

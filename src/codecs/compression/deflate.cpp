@@ -1,4 +1,5 @@
-// ISA-L inflates, being the faster. zlib deflates, since its output does not depend on the CPU.
+// ISA-L inflates raw streams, being the faster. zlib deflates, since its output does not depend on
+// the CPU, and reads gzip files with all their headers and checksums.
 #include "codecs/compression/deflate.h"
 
 #include <isa-l/igzip_lib.h>
@@ -6,10 +7,14 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <memory>
 #include <new>
 
 #include "codecs/compression/decoded.h"
 #include "core/fail.h"
+#include "io/job.h"
+#include "io/memory.h"
+#include "io/read.h"
 
 namespace tenfold::codecs {
 namespace {
@@ -43,6 +48,38 @@ SourcePtr inflated(SourcePtr stream, std::uint64_t size) {
     reject("{} deflated bytes cannot hold {}", stream->size(), size);
   return decoded(std::move(stream), size, "deflate",
                  []() -> std::unique_ptr<Decoder> { return std::make_unique<Inflater>(); });
+}
+
+void gunzip(const ByteSource& file,
+            const std::function<void(std::span<const std::byte>)>& consume) {
+  z_stream stream{};
+  constexpr int with_gzip_header = 16;
+  if (inflateInit2(&stream, MAX_WBITS + with_gzip_header) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
+  const io::Block out = io::allocate(256 << 10);
+  bool is_at_end = false;
+  io::read_chunks(file, [&](std::span<const std::byte> in) {
+    stream.next_in = reinterpret_cast<const Bytef*>(in.data());
+    stream.avail_in = static_cast<uInt>(in.size());
+    for (bool is_full = false; stream.avail_in != 0 || is_full;) {
+      if (is_at_end && *stream.next_in == 0) {  // Tapes and some archivers pad the file.
+        ++stream.next_in;
+        --stream.avail_in;
+        continue;
+      }
+      if (is_at_end) inflateReset(&stream);
+      stream.next_out = reinterpret_cast<Bytef*>(out.data.get());
+      stream.avail_out = static_cast<uInt>(out.size);
+      const int result = inflate(&stream, Z_NO_FLUSH);
+      if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
+        reject("the gzip data is damaged");
+      is_at_end = result == Z_STREAM_END;
+      is_full = stream.avail_out == 0 && !is_at_end;
+      consume(out.bytes().first(out.size - stream.avail_out));
+      io::Job::poll();
+    }
+  });
+  if (!is_at_end) reject("the gzip data is cut short; an incomplete download?");
 }
 
 std::string deflate_piece(std::span<const std::byte> bytes) {

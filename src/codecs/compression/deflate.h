@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@ namespace tenfold::codecs {
 
 /// The `size` bytes that a raw deflate stream holds.
 SourcePtr inflated(SourcePtr stream, std::uint64_t size);
+
+/// Unpacks a gzip file, which may be several joined, and hands its bytes to `consume` piece by
+/// piece. Throws if it is cut short or fails its checksum.
+void gunzip(const ByteSource& file, const std::function<void(std::span<const std::byte>)>& consume);
 
 /// Compresses `bytes` into deflate blocks that refer to no earlier data and end on a byte boundary,
 /// so that pieces made on different threads can be joined.

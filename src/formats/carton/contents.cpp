@@ -8,7 +8,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/source.h"
-#include "stores/zip.h"
+#include "stores/members.h"
 
 namespace tenfold::formats::carton {
 namespace {

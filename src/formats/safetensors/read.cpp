@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "codecs/json.h"
 #include "core/checked.h"
 #include "core/cursor.h"
 #include "core/dtype.h"
@@ -46,7 +47,15 @@ Attributes read_metadata(json::value metadata) {
   std::vector<Attributes::Entry> entries;
   for (auto field : expect(metadata.get_object(), rule)) {
     const std::string_view key = expect(field.unescaped_key(), rule);
-    entries.emplace_back(key, expect(field.value().get_string(), rule));
+    json::value value = expect(field.value(), rule);
+    if (expect(value.type(), rule) == json::json_type::string) {
+      entries.emplace_back(key, expect(value.get_string(), rule));
+      continue;
+    }
+    // The format allows only strings, but some writers put numbers here. They are kept as written.
+    const std::string_view text = expect(simdjson::to_json_string(value), rule);
+    codecs::parse_json(text, Limits().max_nesting);
+    entries.emplace_back(key, text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
   }
   return Attributes(std::move(entries));
 }

@@ -52,7 +52,7 @@ constexpr auto type_names = std::to_array<TypeName>({
 inline bool is_only_bookkeeping(std::span<const Attributes::Entry> metadata) {
   return !metadata.empty() && std::ranges::all_of(metadata, [](const Attributes::Entry& entry) {
     return entry.first.starts_with("tenfold.checksums/") ||
-           entry.first.starts_with("tenfold.ties/");
+           entry.first.starts_with("tenfold.shapes/") || entry.first.starts_with("tenfold.ties/");
   });
 }
 

@@ -90,7 +90,7 @@ def test_an_unknown_dtype_is_listed_and_copied_and_fails_alone():
         ({"a": entry("U8", [2**62, 8], 0, 0)}, 0, "too many"),
         ({"a": entry("U8", [1], 1, 0)}, 1, "in that order"),
         ({"a": {"dtype": "U8"}}, 0, "needs a dtype, a shape"),
-        ({"__metadata__": {"k": 1}}, 0, "strings"),
+        ({"__metadata__": ["k"]}, 0, "strings"),
         (b"{}\0\0", 0, "JSON"),
     ],
 )
@@ -114,3 +114,10 @@ def test_typed_metadata_becomes_json_with_a_warning():
         tenfold.save({"w": np.ones(1)}, "m.safetensors", {"step": [1, None], "note": "hi"})
     metadata = safetensors.safe_open("m.safetensors", "np").metadata()
     assert metadata == {"step": "[1,null]", "note": "hi"}
+
+
+def test_metadata_that_is_not_text_is_kept_as_it_was_written():
+    metadata = b'{"step": 100 , "lr": 1e-4, "ema": true, "size": [1, 2], "note": null}'
+    raw_safetensors("m.safetensors", b'{"__metadata__": ' + metadata + b"}")
+    want = {"step": "100", "lr": "1e-4", "ema": "true", "size": "[1, 2]", "note": "null"}
+    assert tenfold.open("m.safetensors").metadata == want

@@ -8,10 +8,15 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "formats/index_json.h"
 #include "io/read.h"
 #include "model/layout.h"
 #include "model/payload.h"
 #include "model/strings.h"
+#include "open/model_folder.h"
+#include "open/opener.h"
+#include "open/repository.h"
+#include "stores/locate.h"
 
 namespace tenfold {
 namespace {
@@ -109,16 +114,90 @@ Verification verify(const Archive& archive, const Execution& execution) {
   return result;
 }
 
-Verification verify(const std::filesystem::path& path, const OpenOptions& options) {
+namespace {
+
+/// A model too damaged to open is a problem too, unless it is just that `label` is not there.
+Verification open_and_verify(const std::function<Archive()>& open_it, const std::string& label,
+                             bool is_model, const Execution& execution) {
   Archive archive;
   try {
-    archive = open(path, options);
+    opening::run_opening(execution, [&] { archive = open_it(); });
   } catch (const Error& error) {
-    const bool is_target = error.file() == display_name(path);
+    const bool is_target = !label.empty() && error.file() == label;
     if (!is_damage(error) || (is_target && error.kind() == ErrorKind::file_not_found)) throw;
-    return {.problems = {problem_of(error, error.tensor(), !is_target, options.execution)}};
+    return {.problems = {problem_of(error, error.tensor(), !is_target, execution)}};
   }
-  return verify(archive, options.execution);
+  Verification result = verify(archive, execution);
+  if (!is_model) return result;
+  if (archive.empty())
+    result.problems.push_back({std::nullopt, "the weights were saved empty: there is no tensor"});
+  for (const std::string& name : opening::empty_weights(archive))
+    result.problems.push_back({name, std::string(opening::empty_weight_advice)});
+  return result;
+}
+
+/// Verifies every tensor file in a model folder and below it.
+Verification verify_all(const stores::Store& folder, const std::vector<opening::ModelFiles>& models,
+                        const std::string& label, const OpenOptions& options) {
+  Verification total;
+  std::vector<std::string> passed_over;
+  for (const opening::ModelFiles& model : models) {
+    const bool is_weights =
+        opening::has_weights_name(model.root) || formats::has_index_name(model.root);
+    const auto open_it = [&] { return opening::Opener().open(folder, model, label, options); };
+    Verification result;
+    try {
+      result = open_and_verify(open_it, "", is_weights, options.execution);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::unsupported || is_weights) throw;
+      passed_over.push_back(model.root);
+    }
+    // Other programs use these extensions too, for files that hold no tensors of ours.
+    const bool may_be_other =
+        !is_weights && (model.root.ends_with(".bin") || model.root.ends_with(".pb"));
+    if (may_be_other && !result.ok() && result.checked + result.unchecked == 0) {
+      passed_over.push_back(model.root);
+      continue;
+    }
+    total.checked += result.checked;
+    total.unchecked += result.unchecked;
+    for (Verification::Problem& problem : result.problems) {
+      if (const std::string file = printable(model.root);
+          models.size() > 1 && problem.message.find(file) == std::string::npos)
+        problem.message.insert(0, file + ": ");
+      total.problems.push_back(std::move(problem));
+    }
+  }
+  if (!passed_over.empty())
+    warn(options.execution, fmt::format("{}: files of no known format are not checked: {}", label,
+                                        quote_some(passed_over)));
+  return total;
+}
+
+}  // namespace
+
+Verification verify(const std::filesystem::path& path, const OpenOptions& options) {
+  const std::string label = display_name(path);
+  stores::Place place;
+  std::vector<opening::ModelFiles> models;
+  opening::run_opening(options.execution, [&] {
+    place = opening::locate(path);
+    // Patterns choose among the tensors of the one model that a folder opens as.
+    if (place.folder && options.include.empty() && options.exclude.empty() &&
+        in_file(label, [&] { return opening::is_model_folder(*place.folder); }))
+      models = opening::all_models(*place.folder);
+  });
+  if (!models.empty()) return verify_all(*place.folder, models, label, options);
+
+  Verification result =
+      open_and_verify([&] { return opening::Opener().open(place, label, options); }, label, false,
+                      options.execution);
+  if (const auto others = place.folder && result.ok() ? opening::other_models(*place.folder)
+                                                      : std::vector<std::string>();
+      !others.empty())
+    warn(options.execution,
+         fmt::format("{}: other weight files are not checked: {}", label, quote_some(others)));
+  return result;
 }
 
 }  // namespace tenfold

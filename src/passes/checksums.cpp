@@ -1,6 +1,9 @@
 #include "passes/checksums.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <map>
 #include <random>
 
 #include "codecs/digest.h"
@@ -24,6 +27,26 @@ bool takes_digest(const Tensor& tensor) {
   return layout_of(tensor).blocks != nullptr || (is_dense(tensor) && is_numeric(tensor.dtype()));
 }
 
+std::string type_and_shape(const Tensor& tensor) {
+  return fmt::format("{}[{}]", is_dense(tensor) ? to_string(tensor.dtype()) : tensor.block_type(),
+                     fmt::join(tensor.shape(), ", "));
+}
+
+/// For each tensor whose type or shape is not the recorded one, words that say so.
+std::map<std::string, std::string> changed_shapes(const Archive& archive) {
+  std::map<std::string, std::string> changes;
+  const Value* text = archive.metadata().find(shapes_key);
+  if (text == nullptr) return changes;
+  const Value shapes = codecs::parse_json(text->as_string(), 1);
+  for (const auto& [name, recorded] : shapes.as_map()) {
+    const Tensor* tensor = archive.find(name.as_string());
+    if (tensor != nullptr && type_and_shape(*tensor) != recorded.as_string())
+      changes[name.as_string()] = fmt::format("it is {}, but the metadata records {}",
+                                              type_and_shape(*tensor), quote(recorded.as_string()));
+  }
+  return changes;
+}
+
 Tensor with_source(const Tensor& tensor, SourcePtr source) {
   Part part = tensor.parts()[0];
   part.source = std::move(source);
@@ -33,16 +56,19 @@ Tensor with_source(const Tensor& tensor, SourcePtr source) {
 /// Marks a source whose checksum came from the metadata.
 class Recorded final : public io::Adapter {
  public:
-  Recorded(const SourcePtr& stored, std::string digest)
+  /// Unless `fault` is empty, the check fails with it whatever the bytes are.
+  Recorded(const SourcePtr& stored, std::string digest, std::string fault)
       : Adapter(codecs::with_checksum(stored, codecs::Algorithm::xxh3, std::move(digest),
                                       "the metadata records")),
-        stored_(stored) {}
+        stored_(stored),
+        fault_(std::move(fault)) {}
 
   const SourcePtr& stored() const { return stored_; }
 
   void check() const override {
     stored_->check();
     try {
+      if (!fault_.empty()) reject("{}", fault_);
       inner()->check();
     } catch (Error& error) {
       if (error.kind() == ErrorKind::invalid_file)
@@ -59,6 +85,7 @@ class Recorded final : public io::Adapter {
   }
 
   SourcePtr stored_;
+  std::string fault_;
 };
 
 /// Digests that are not known until their tensors have been written. Each has a placeholder of its
@@ -102,6 +129,7 @@ Archive attach_checksums(Archive archive, const formats::InputFile& file) {
   std::vector<std::string> absent;
   try {
     const Value digests = codecs::parse_json(text->as_string(), 1);
+    auto changes = changed_shapes(archive);
     for (const auto& [key, digest] : digests.as_map()) {
       const Tensor* tensor = archive.find(key.as_string());
       if (tensor == nullptr || !takes_digest(*tensor)) {
@@ -109,15 +137,23 @@ Archive attach_checksums(Archive archive, const formats::InputFile& file) {
       } else if (digest.as_string().starts_with(label)) {
         const std::string hex = printable(digest.as_string().substr(label.size(), 64));
         archive.replace(key.as_string(), with_source(*tensor, std::make_shared<Recorded>(
-                                                                  tensor->parts()[0].source, hex)));
+                                                                  tensor->parts()[0].source, hex,
+                                                                  changes.contains(key.as_string())
+                                                                      ? changes[key.as_string()]
+                                                                      : "")));
       }
     }
   } catch (const Error& error) {
     reject("the metadata {} is damaged: {}", checksums_key, error.message());
   }
-  if (!absent.empty())
-    file.warn("there are checksums for tensors that the file does not have: " + quote_some(absent));
+  if (!absent.empty()) {
+    const std::string fault =
+        "there are checksums for tensors that the file does not have: " + quote_some(absent);
+    file.warn(fault);
+    Payload::edit(archive).add_fault(fault);
+  }
   archive.metadata().erase(checksums_key);
+  archive.metadata().erase(shapes_key);
   Payload::edit(archive).had_checksums = true;
   return archive;
 }
@@ -156,16 +192,19 @@ Archive record_checksums(Archive archive, formats::FillIn& fill_in) {
   const auto first = io::first_of_same_storage(inputs);
   const auto pending = std::make_shared<PendingDigests>();
   Value::Map placeholders;
+  Value::Map shapes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string name(inputs[i].tensor.value_or(""));
     const auto recorder = first[i] == i ? std::make_shared<codecs::DigestRecorder>(
                                               inputs[i].source, codecs::Algorithm::xxh3)
                                         : pending->recorder(first[i]);
     placeholders.emplace_back(name, pending->add(name, recorder));
+    shapes.emplace_back(name, type_and_shape(archive.at(name)));
     if (inputs[i].source->size() != 0)
       archive.replace(name, with_source(archive.at(name), recorder->watch(inputs[i].source)));
   }
   archive.metadata().set(std::string(checksums_key), to_json(std::move(placeholders)));
+  archive.metadata().set(std::string(shapes_key), to_json(std::move(shapes)));
   fill_in = [pending](std::string& header, io::Job& job) { pending->fill_in(header, job); };
   return archive;
 }

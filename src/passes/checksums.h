@@ -12,6 +12,8 @@ namespace tenfold::passes {
 
 /// Its text is a JSON object from names to "xxh3:" and the digest of the tensor's bytes.
 constexpr std::string_view checksums_key = "tenfold.checksums/1";
+/// Its text is a JSON object from the same names to their types and shapes, as in "float32[3, 5]".
+constexpr std::string_view shapes_key = "tenfold.shapes/1";
 
 /// Moves the digests out of the metadata and onto the tensors, so that none can go stale.
 Archive attach_checksums(Archive archive, const formats::InputFile& file);

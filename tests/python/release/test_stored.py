@@ -132,3 +132,15 @@ def test_a_distributed_checkpoint():
     tree = tenfold.load(FIRST / "distributed", tree=True)
     assert tree.pop("step") == 5
     assert_same(tree, {"model": {"rows": ramp(4, 2), "wide": ramp(2, dtype="complex128")}})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'"w":{', b'"v":{'), (b"F32", b"I32"), (b"[3,5]", b"[5,3]")]
+)
+def test_checksums_cover_names_types_and_shapes(old, new):
+    data = (STORED / "0.2/shapes.safetensors").read_bytes()
+    assert_same(tenfold.load(data), {"w": ramp(3, 5)})
+    Path("m.safetensors").write_bytes(data.replace(old, new))
+    cli("verify", "m.safetensors", status=1)
+    cli("convert", "m.safetensors", "out.safetensors", "--meta", "tenfold.checksums/1=")
+    cli("verify", "out.safetensors")

@@ -15,6 +15,7 @@
 
 namespace tenfold {
 
+struct Origin;
 class Payload;
 struct Tree;
 
@@ -80,6 +81,10 @@ class TENFOLD_API Archive {
   friend const std::shared_ptr<const Tree>& recorded_tree(const Archive& archive) {
     return archive.tree_;
   }
+  friend std::shared_ptr<const Origin>& origin_of(Archive& archive) { return archive.origin_; }
+  friend const std::shared_ptr<const Origin>& origin_of(const Archive& archive) {
+    return archive.origin_;
+  }
   std::size_t slot_of(std::string_view name) const;
   std::uint32_t lookup(std::string_view name) const;
   std::size_t position_of(std::string_view name) const;
@@ -91,6 +96,7 @@ class TENFOLD_API Archive {
   Attributes aliases_;
   std::shared_ptr<const Payload> payload_;
   std::shared_ptr<const Tree> tree_;
+  std::shared_ptr<const Origin> origin_;
   Ties ties_;
   std::vector<Entry> entries_;
   std::vector<std::uint32_t> slots_;  // Open addressing: a position plus one, or 0 if free.

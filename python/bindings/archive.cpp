@@ -229,6 +229,10 @@ void bind_archive(nb::module_& module) {
            [](const Archive& self, const nb::list& include, const nb::list& exclude) {
              return open(self, {.include = names_from(include), .exclude = names_from(exclude)});
            })
+      .def("dequantized",
+           [](const Archive& self) {
+             return released([&] { return open(self, {.dequantize = true}); });
+           })
       .def("copy", [](const Archive& self) { return self; })
       .def(
           "load",

@@ -185,6 +185,11 @@ def open_whole(
     return Archive(_core.Archive.open_buffer(view, options), None)
 
 
+def dequantized(archive: Archive) -> Archive:
+    """Its quantized weights as dense float32 ones, for use within one call."""
+    return Archive(archive._edited().dequantized(), None)
+
+
 def as_patterns(patterns: Patterns) -> list[str]:
     return [patterns] if isinstance(patterns, str) else list(patterns or ())
 

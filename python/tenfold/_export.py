@@ -31,11 +31,12 @@ def to_numpy(handle: _core.Tensor, sharing: _core.Sharing) -> Any:
 
 
 def _record_dtype(handle: _core.Tensor, origin: str, name: str, item_size: int) -> np.dtype[Any]:
-    """The dtype of an opaque tensor that came from NumPy, such as a record or a datetime."""
+    """The dtype of an opaque tensor that NumPy can describe, such as a record or a datetime."""
     from numpy.lib.format import descr_to_dtype
 
+    _, marker, descr = name.rpartition(" as NumPy's ")
     try:
-        dtype = descr_to_dtype(ast.literal_eval(name)) if origin == "npy" else None
+        dtype = descr_to_dtype(ast.literal_eval(descr)) if origin == "npy" or marker else None
     except (TypeError, ValueError, SyntaxError):
         dtype = None
     if dtype is not None and not dtype.hasobject and dtype.itemsize == item_size:

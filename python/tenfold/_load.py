@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Literal, overload
 
 from . import _core, _cuda, _export
-from ._archive import Patterns, Source, open
+from ._archive import Patterns, Source, dequantized, open
 from ._dtypes import dtype_name, numpy_dtype
 from ._errors import ArgumentError, Error, InvalidFileError, about_tensor
 from ._tensor import Casting
@@ -58,6 +58,7 @@ def load(
     exclude: Patterns = ...,
     cast: Casting = ...,
     threads: int = ...,
+    dequantize: bool = ...,
 ) -> dict[str, Any]: ...
 @overload
 def load(
@@ -72,6 +73,7 @@ def load(
     exclude: Patterns = ...,
     cast: Casting = ...,
     threads: int = ...,
+    dequantize: bool = ...,
 ) -> Any: ...
 def load(
     src: Source,
@@ -85,6 +87,7 @@ def load(
     exclude: Patterns = None,
     cast: Casting = "round",
     threads: int = 0,
+    dequantize: bool = False,
 ) -> Any:
     """Loads tensors as a dict of arrays.
 
@@ -106,10 +109,14 @@ def load(
         exclude: Shell patterns of names to leave out.
         cast: What `dtype` may do to a value; see `Tensor.astype`.
         threads: At most this many; 0 for every usable CPU.
+        dequantize: Gives every quantized weight's values, as `dtype` or float32, in place of its
+            codes and scales. The patterns then match the weights' own names.
     """
     convert = converter(framework, device)
     gpu = find_gpu(framework, device)
-    native = open(src, include=include, exclude=exclude)._native
+    native = open(
+        dequantized(open(src)) if dequantize else src, include=include, exclude=exclude
+    )._native
     sharing = _core.Sharing.OWNED if copy else _core.Sharing.PRIVATE
     cast_to = None if dtype is None else dtype_name(dtype)
     nodes = json.loads(native.tree()) if tree else None

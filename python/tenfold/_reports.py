@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
-from ._archive import Archive, Patterns, Source, as_patterns, open, select
+from ._archive import Archive, Patterns, Source, as_patterns, dequantized, open, select
 from ._errors import ArgumentError
 from ._ingest import to_handle
 from ._options import Renames, as_renames
@@ -106,7 +106,9 @@ class Diff:
         raise TypeError("a Diff is neither true nor false; ask for .equal")
 
 
-def _archive_of(src: Tensors) -> Archive:
+def _archive_of(src: Tensors, dequantize: bool) -> Archive:
+    if dequantize:
+        return dequantized(_archive_of(src, False))
     if not isinstance(src, Mapping) or isinstance(src, Archive):
         return open(src)
     native = _core.Archive()
@@ -136,12 +138,14 @@ def stats(
     exclude: Patterns = None,
     html: str | os.PathLike[str] | None = None,
     threads: int = 0,
+    dequantize: bool = False,
 ) -> Stats:
     """Summarises each tensor, reading it once in bounded memory.
 
     `src` is as for `tenfold.open`, or a dict of arrays. `html` names a page to write as well.
+    `dequantize` is as for `load`.
     """
-    archive = select(_archive_of(src), include, exclude)
+    archive = select(_archive_of(src, dequantize), include, exclude)
     rows = json.loads(_core.stats(archive._native, threads, html, _title(src)))["tensors"]
     for name, row in zip(archive, rows, strict=True):
         row.update(name=name, shape=tuple(row["shape"]), histogram=_histogram(row["histogram"]))
@@ -160,6 +164,7 @@ def diff(
     html: str | os.PathLike[str] | None = None,
     threads: int = 0,
     metadata: bool = False,
+    dequantize: bool = False,
 ) -> Diff:
     """Compares tensors by name and logical value, whatever their formats. NaN equals NaN.
 
@@ -172,11 +177,12 @@ def diff(
         include, exclude: Shell patterns for the names on both sides, after renaming.
         html: A page to write as well.
         threads: At most this many; 0 for every usable CPU.
-    metadata: Metadata and a checkpoint's plain values must be equal too.
+        metadata: Metadata and a checkpoint's plain values must be equal too.
+        dequantize: As for `load`. Tensors then compare by value.
     """
     options = {
         "metadata": bool(metadata),
-        "atol": atol,
+        "atol": atol or 0.0 if dequantize else atol,
         "rtol": rtol,
         "rename": [_spelled(rule) for rule in as_renames(rename)],
         "include": as_patterns(include),
@@ -186,7 +192,7 @@ def diff(
         "threads": threads,
     }
     text, only_a, only_b, names = _core.diff(
-        _archive_of(a)._edited(), _archive_of(b)._edited(), options
+        _archive_of(a, dequantize)._edited(), _archive_of(b, dequantize)._edited(), options
     )
     found = json.loads(text)
     different = []
@@ -202,6 +208,6 @@ def diff(
     )
 
 
-def show(src: Tensors, expression: str = "") -> str:
+def show(src: Tensors, expression: str = "", *, dequantize: bool = False) -> str:
     """A tensor or a slice, as in "w[0:4, ::2]", as NumPy prints it. Only what is shown is read."""
-    return _core.show(_archive_of(src)._native, expression)
+    return _core.show(_archive_of(src, dequantize)._native, expression)

@@ -107,7 +107,7 @@ class Pair {
     Comparison total;
     for (const Leaves& leaves : leaves_) {
       Comparison result = leaves.table ? *next++ : leaves.result;
-      if (result.first && !leaves.places.empty()) result.first = leaves.places[*result.first];
+      if (result.first && leaves.place_of) result.first = leaves.place_of(*result.first);
       result.size = leaves.size;
       total.merge(result);
     }
@@ -137,14 +137,14 @@ class Pair {
     /// The outcome for leaves that have no table, such as strings.
     Comparison result{};
     /// For two sparse leaves, the flat index in the tensor of each row of the table.
-    std::vector<std::uint64_t> places{};
+    std::function<std::uint64_t(std::uint64_t)> place_of{};
   };
 
   void add_leaves(Tensor a, Tensor b, bool by_value) {
     const bool are_numbers = has_numbers(a) && has_numbers(b);
     if (type_name(a) != type_name(b) && !(are_numbers && by_value)) reason_ = Reason::dtype;
     Leaves& leaves = leaves_.emplace_back(a.size());
-    if (are_numbers && is_sparse(a) && is_sparse(b)) leaves.places = align_sparse(a, b);
+    if (are_numbers && is_sparse(a) && is_sparse(b)) leaves.place_of = align_sparse(a, b);
     if (are_numbers) {
       leaves.table = {{logical_values(a), name_}, {logical_values(b), name_}};
     } else if (type_name(a) != type_name(b) || a.layout() != b.layout()) {

@@ -77,11 +77,14 @@ std::string describe_others(std::string_view what, const std::vector<std::string
 }  // namespace
 
 Exit diff(const Arguments& arguments, Console& console) {
-  const OpenOptions whole{.limits = arguments.open.limits, .execution = arguments.open.execution};
-  const Diff result =
-      tenfold::diff(open(arguments.source, whole), open(arguments.other, whole),
-                    {arguments.atol, arguments.rtol, arguments.rename, arguments.open.include,
-                     arguments.open.exclude, whole.execution, arguments.metadata});
+  const OpenOptions whole{.limits = arguments.open.limits,
+                          .execution = arguments.open.execution,
+                          .dequantize = arguments.open.dequantize};
+  // Dequantized weights are float32, so they are compared by value.
+  const auto atol = whole.dequantize ? std::optional(arguments.atol.value_or(0)) : arguments.atol;
+  const Diff result = tenfold::diff(open(arguments.source, whole), open(arguments.other, whole),
+                                    {atol, arguments.rtol, arguments.rename, arguments.open.include,
+                                     arguments.open.exclude, whole.execution, arguments.metadata});
   if (!arguments.html.empty())
     save_html(result, arguments.html,
               fmt::format("A: {} · B: {}", display_name(arguments.source),
@@ -97,7 +100,7 @@ Exit diff(const Arguments& arguments, Console& console) {
         fmt::format("equal: {}\n{}", count_of(result.same.size(), "tensor"), others);
     result.equal() ? console.success(text) : console.result(text);
   } else {
-    console.result(diff_as_table(result, arguments.atol || arguments.rtol) +
+    console.result(diff_as_table(result, atol || arguments.rtol) +
                    describe_nans(result, whole.execution) + others);
   }
   return result.equal() ? Exit::ok : Exit::found_fault;

@@ -16,7 +16,7 @@ Value map_of(const Attributes& attributes) {
   return Value::Map(attributes.begin(), attributes.end());
 }
 
-std::string as_json(const Archive& archive) {
+std::string as_json(const Archive& archive, const std::string& scheme) {
   Value::Array tensors;
   for (const auto& [name, tensor] : archive) {
     Value::Map fields{{"name", name},
@@ -28,11 +28,12 @@ std::string as_json(const Archive& archive) {
       fields.emplace_back("attributes", map_of(tensor.attributes()));
     tensors.emplace_back(std::move(fields));
   }
-  return to_json(Value::Map{{"format", archive.format()},
-                            {"metadata", map_of(metadata_with_tree(archive))},
-                            {"aliases", map_of(archive.aliases())},
-                            {"tensors", std::move(tensors)}}) +
-         '\n';
+  Value::Map listing{{"format", archive.format()},
+                     {"metadata", map_of(metadata_with_tree(archive))},
+                     {"aliases", map_of(archive.aliases())},
+                     {"tensors", std::move(tensors)}};
+  if (!scheme.empty()) listing.emplace_back("quantization", scheme);
+  return to_json(std::move(listing)) + '\n';
 }
 
 constexpr std::size_t longest_value = 72;
@@ -78,7 +79,7 @@ Table checkpoint_table(const Archive& archive) {
   return table;
 }
 
-std::string as_tables(const Archive& archive, bool as_tree) {
+std::string as_tables(const Archive& archive, const std::string& scheme, bool as_tree) {
   Table metadata({{"METADATA"}, {"VALUE"}});
   std::string checkpoint;
   for (const auto& [key, value] : metadata_with_tree(archive)) {
@@ -107,7 +108,8 @@ std::string as_tables(const Archive& archive, bool as_tree) {
                                   as_tree ? module_tree(archive) : tensors.render()}) {
     if (!rows.empty()) text += rows + '\n';
   }
-  return text + fmt::format("{}: {}, {}, {}\n", archive.format(),
+  return text + fmt::format("{}{}: {}, {}, {}\n", archive.format(),
+                            scheme.empty() ? "" : ", quantized by " + printable(scheme),
                             count_of(archive.size(), "tensor"), count_of(elements, "element"),
                             format_size(bytes));
 }
@@ -116,7 +118,15 @@ std::string as_tables(const Archive& archive, bool as_tree) {
 
 Exit ls(const Arguments& arguments, Console& console) {
   const Archive archive = open(arguments.source, arguments.open);
-  console.result(arguments.json ? as_json(archive) : as_tables(archive, arguments.tree));
+  std::string scheme;
+  try {
+    scheme = quantization_of(archive);
+  } catch (const Error& error) {
+    // The tensors are as they are, whatever is wrong with the config.
+    if (const auto& warn = arguments.open.execution.warn) warn(error.what());
+  }
+  console.result(arguments.json ? as_json(archive, scheme)
+                                : as_tables(archive, scheme, arguments.tree));
   return Exit::ok;
 }
 

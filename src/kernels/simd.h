@@ -41,6 +41,33 @@ void transpose(Rows<const std::byte> in, Rows<std::byte> out, std::size_t rows, 
 /// Decodes `count` blocks. Returns false, having done nothing, for a type that has no loop here.
 bool dequantize(const BlockType& type, const std::byte* in, float* out, std::size_t count);
 
+/// Which scale each value of a row takes. With `groups`, that has a position for each value.
+/// Otherwise the first `lead` values take the first, and then each `group_size` the next.
+struct RowScales {
+  const float* scales;
+  /// Either may be null.
+  const float* zeros;
+  const float* biases;
+  const std::int32_t* groups;
+  std::size_t lead;
+  std::size_t group_size;
+  /// These hold for all groups.
+  float zero;
+  float factor;
+  float bias;
+};
+
+/// Turns each value into `(value - zero) * scale * factor + bias`, rounding after each step.
+void apply_scales(float* values, std::size_t count, const RowScales& row);
+
+/// Takes the four bits that start at bit `shift` of each word.
+void pick_nibbles(const std::uint32_t* words, unsigned shift, float* out, std::size_t count);
+
+/// The largest magnitude, which is NaN if any value is.
+float largest_magnitude(const float* values, std::size_t count);
+/// Divides each value, and keeps the result between `-limit` and `limit`.
+void divide_and_clamp(float* values, std::size_t count, float divisor, float limit);
+
 /// A block's scale before it is rounded to float16: the distance between the values of consecutive
 /// codes and, for Q4_1 and Q5_1, the value of code 0.
 struct BlockScale {

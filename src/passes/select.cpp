@@ -9,13 +9,15 @@
 #include "core/text.h"
 
 namespace tenfold {
-namespace {
 
-/// A pattern that is a tensor's name means that tensor alone, so "w[0]" does not match "w0".
-bool matches(const std::string& pattern, const std::string& name, const Archive& archive) {
+bool passes::matches(const std::string& pattern, const std::string& name, const Archive& archive) {
   return pattern == name ||
          (::fnmatch(pattern.c_str(), name.c_str(), 0) == 0 && !archive.contains(pattern));
 }
+
+namespace {
+
+using passes::matches;
 
 bool is_selected(const std::string& name, const Archive& archive,
                  const std::vector<std::string>& include, const std::vector<std::string>& exclude) {

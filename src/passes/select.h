@@ -18,4 +18,8 @@ void require_matches(std::span<const Archive> archives, const std::vector<std::s
 Archive keep_matching(Archive archive, const std::vector<std::string>& include,
                       const std::vector<std::string>& exclude);
 
+/// Whether a shell pattern matches a tensor's whole name. A pattern that is a tensor's name means
+/// that tensor alone, so "w[0]" does not match "w0".
+bool matches(const std::string& pattern, const std::string& name, const Archive& archive);
+
 }  // namespace tenfold::passes

@@ -127,9 +127,14 @@ std::string to_json(const SavePlan& plan) {
                                   {"size", or_null(file.size)},
                                   {"tensors", std::move(tensors)}});
   }
-  return to_json(Value::Map{{"format", plan.format},
-                            {"files", std::move(files)},
-                            {"losses", Value::Array(plan.losses.begin(), plan.losses.end())}});
+  Value::Map fields{{"format", plan.format},
+                    {"files", std::move(files)},
+                    {"losses", Value::Array(plan.losses.begin(), plan.losses.end())}};
+  if (!plan.copied.empty()) {
+    fields.emplace_back("copied", Value::Array(plan.copied.begin(), plan.copied.end()));
+    fields.emplace_back("left_out", Value::Array(plan.left_out.begin(), plan.left_out.end()));
+  }
+  return to_json(std::move(fields));
 }
 
 std::string to_json(const Verification& result) {

@@ -142,8 +142,9 @@ class TENFOLD_API Tensor {
 
   /// The lazy dense values of a quantized tensor, rounded to `dtype`.
   Tensor dequantize(DType dtype = DType::float32) const;
-  /// Lazy blocks of one of ggml's types "q8_0", "q4_0", "q4_1", "q5_0" and "q5_1", with the bits
-  /// that ggml gives. Reading them throws `CastError` at a value that no block can hold.
+  /// Lazy blocks of one of ggml's types "q8_0", "q4_0", "q4_1", "q5_0", "q5_1" and "q2_k" to
+  /// "q6_k", with the bits that ggml gives. Reading them throws `CastError` at a value that no
+  /// block can hold.
   Tensor quantize(std::string_view type) const;
   /// The lazy dense values of a sparse tensor. A dense one is returned as it is.
   Tensor densify() const;

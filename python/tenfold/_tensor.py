@@ -121,7 +121,10 @@ class Tensor(_core.BufferOfNumpy):
         return Tensor(self._handle.dequantize(dtype_name(dtype)))
 
     def quantize(self, type: str) -> Tensor:
-        """Lazy ggml blocks of "q8_0", "q4_0", "q4_1", "q5_0" or "q5_1", as ggml makes them."""
+        """Lazy ggml blocks of "q8_0", "q4_0", "q4_1", "q5_0", "q5_1" or "q2_k" to "q6_k".
+
+        They are as ggml makes them.
+        """
         return Tensor(self._handle.quantize(type))
 
     def astype(self, dtype: Any, casting: Casting = "exact") -> Tensor:

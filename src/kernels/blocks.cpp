@@ -10,6 +10,7 @@
 #include "kernels/block_fields.h"
 #include "kernels/codebooks.h"
 #include "kernels/float_environment.h"
+#include "kernels/searched_blocks.h"
 #include "kernels/simd.h"
 
 namespace tenfold::kernels {
@@ -207,8 +208,13 @@ void dequantize(const BlockType& type, std::span<const std::byte> blocks, float*
 }
 
 std::optional<std::size_t> quantize(const BlockType& type, std::span<const float> in,
-                                    std::byte* out) {
+                                    std::byte* out, std::span<const float> importance) {
   const DefaultFloatEnvironment environment;
+  if (type.id > BlockId::q8_0 || (type.id != BlockId::q8_0 && !importance.empty())) {
+    const auto block = search_blocks(type, in, importance, out);
+    if (!block) return std::nullopt;
+    return *block * type.elements + culprit(in.subspan(*block * type.elements, type.elements));
+  }
   constexpr std::size_t batch = 128;
   const SmallFloat half(DType::float16);
   const bool has_minimum = type.id == BlockId::q4_1 || type.id == BlockId::q5_1;

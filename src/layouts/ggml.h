@@ -29,6 +29,17 @@ Tensor decode_blocks(const Tensor& tensor);
 /// Throws unless the slice is of whole blocks.
 Tensor slice_blocks(const Tensor& tensor, const std::vector<Index>& given);
 
+/// How much the error in each of a weight's columns counts: a float32 sum, divided by a count. A
+/// stack of matrices has sums for each matrix, and one count for all or one for each.
+struct Importance {
+  SourcePtr sums;
+  std::vector<float> counts;
+};
+
+/// As `Tensor::quantize`, but for the least error by this measure.
+Tensor quantize_by_importance(const Tensor& tensor, const BlockType& type,
+                              const Importance& importance);
+
 /// The type of this name, in any case. Throws unless Tenfold can quantize to it.
 const BlockType& quantizer_for(std::string_view name);
 /// Whether the tensor is dense, of real floats, and has rows of whole blocks.

@@ -2,6 +2,7 @@
 // on_target TARGET FROM TO CASTING   casts standard input, and writes the results and then a
 //                                         byte for each: 0, or the reason of its fault plus one
 // on_target TARGET quantize|dequantize TYPE   turns standard input into blocks, or back
+// on_target TARGET weigh TYPE   the same for one row, which is followed by its importance
 #include <hwy/targets.h>
 
 #include <algorithm>
@@ -27,9 +28,11 @@ int convert_blocks(std::string_view direction, std::string_view name, const std:
   }
   std::vector<float> values(in.size() / sizeof(float));
   std::memcpy(values.data(), in.data(), in.size());
-  std::string out(values.size() / type.elements * type.bytes, '\0');
-  const auto fault =
-      tenfold::kernels::quantize(type, values, reinterpret_cast<std::byte*>(out.data()));
+  const std::size_t count = direction == "weigh" ? values.size() / 2 : values.size();
+  std::string out(count / type.elements * type.bytes, '\0');
+  const auto fault = tenfold::kernels::quantize(type, std::span(values).first(count),
+                                                reinterpret_cast<std::byte*>(out.data()),
+                                                std::span(values).subspan(count));
   std::cout << out;
   return fault ? 1 : 0;
 }

@@ -42,6 +42,19 @@ struct MetadataEdit {
 /// Takes "KEY=VALUE", "KEY:TYPE=VALUE", or "KEY=" to remove the key.
 TENFOLD_API MetadataEdit parse_metadata_edit(std::string_view assignment);
 
+/// Takes "KEY=FILE", and reads the file's UTF-8 text as Python does.
+TENFOLD_API MetadataEdit read_metadata_edit(std::string_view assignment);
+
+/// The type of the tensors whose names in the result match a shell pattern.
+struct TensorType {
+  std::string pattern;
+  /// A dtype, a type for `Tensor::quantize`, or "keep".
+  std::string type;
+};
+
+/// Takes "GLOB=TYPE".
+TENFOLD_API TensorType parse_tensor_type(std::string_view rule);
+
 /// The edits apply in the order of these fields.
 struct ConvertOptions {
   /// As for `select`, but a pattern need match in only one source.
@@ -57,12 +70,22 @@ struct ConvertOptions {
   bool force = false;
   /// Gives the plan, as `plan_save` does, and writes nothing.
   bool dry_run = false;
+  /// The first that matches counts, and outranks `save.quantize` and `save.dtype`.
+  std::vector<TensorType> tensor_type{};
+  /// A model folder whose config, tokenizer and other files make a model of the sources' tensors.
+  std::filesystem::path config_from{};
+  /// Takes only the tensors from a model folder.
+  bool tensors_only = false;
+  /// An importance matrix from llama-imatrix, for quantizing a model to GGUF.
+  std::filesystem::path imatrix{};
 };
 
 /// A path or a URL to open, or an archive that is open already.
 using Source = std::variant<std::filesystem::path, Archive>;
 
-/// Streams a source to `target`, where it appears whole or not at all.
+/// Streams a source to `target`, where it appears whole or not at all. From the path of a model
+/// folder, the target is a folder that the model's library loads, unless its extension names a
+/// format.
 TENFOLD_API SavePlan convert(Source source, const std::filesystem::path& target,
                              const ConvertOptions& options = {});
 

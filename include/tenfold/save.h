@@ -76,6 +76,9 @@ struct SavePlan {
   std::vector<File> files{};
   /// What the format has no place for, one printable line each.
   std::vector<std::string> losses{};
+  /// For a model folder: the source's other files that come along, and those that do not.
+  std::vector<std::string> copied{};
+  std::vector<std::string> left_out{};
 };
 
 /// The id of the format that goes by this path's extension; empty if none does.

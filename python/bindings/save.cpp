@@ -38,7 +38,12 @@ ConvertOptions to_convert_options(const nb::dict& given) {
                          .exclude = names_from(given["exclude"]),
                          .save = to_options(given),
                          .force = field<bool>(given, "force"),
-                         .dry_run = field<bool>(given, "dry_run")};
+                         .dry_run = field<bool>(given, "dry_run"),
+                         .config_from = field<std::filesystem::path>(given, "config_from"),
+                         .tensors_only = field<bool>(given, "tensors_only"),
+                         .imatrix = field<std::filesystem::path>(given, "imatrix")};
+  for (const std::string& rule : names_from(given["tensor_type"]))
+    options.tensor_type.push_back(parse_tensor_type(rule));
   for (const nb::handle rule : given["rename"]) {
     options.rename.push_back(nb::isinstance<nb::str>(rule)
                                  ? parse_rename(from_name(rule))
@@ -53,6 +58,8 @@ ConvertOptions to_convert_options(const nb::dict& given) {
         {from_name(edit[0]), edit[1].is_none() ? std::nullopt : std::optional(from_name(edit[1])),
          parse_optional_dtype(nb::cast<std::optional<std::string>>(edit[2])), true});
   }
+  for (const std::string& edit : names_from(given["meta_file"]))
+    options.meta.push_back(read_metadata_edit(edit));
   return options;
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 from . import _core
@@ -48,6 +48,11 @@ class ConvertOptions(WriteOptions, total=False):
     exclude: Patterns
     rename: Renames
     meta: str | Iterable[str] | Mapping[str, Any] | None
+    meta_file: str | Iterable[str] | Mapping[str, str | os.PathLike[str]] | None
+    tensor_type: str | Iterable[str] | Mapping[str, Any] | None
+    config_from: str | os.PathLike[str] | None
+    imatrix: str | os.PathLike[str] | None
+    tensors_only: bool
     dry_run: bool
 
 
@@ -77,8 +82,20 @@ def native_edits(options: ConvertOptions) -> dict[str, Any]:
         "exclude": exclude,
         "rename": as_renames(options.get("rename")),
         "meta": _metadata_edits(options.get("meta")),
+        "meta_file": _assignments(options.get("meta_file"), os.fsdecode),
+        "tensor_type": _assignments(options.get("tensor_type"), dtype_name),
+        "config_from": options.get("config_from") or "",
+        "imatrix": options.get("imatrix") or "",
+        "tensors_only": bool(options.get("tensors_only")),
         "dry_run": bool(options.get("dry_run")),
     }
+
+
+def _assignments(given: Any, as_text: Callable[[Any], str]) -> list[str]:
+    """A dict's items as "KEY=VALUE" strings. Such strings stay as they are."""
+    if isinstance(given, Mapping):
+        return [f"{key}={as_text(value)}" for key, value in given.items()]
+    return as_patterns(given)
 
 
 def _metadata_edits(meta: Any) -> list[Any]:

@@ -57,6 +57,8 @@ def save(
             native.update_metadata(dict(metadata), getattr(metadata, "_typed", None), narrows)
         if tree is not None:
             native.set_tree(tree)
+    if not options.get("config_from"):
+        options.setdefault("tensors_only", True)
     return _write([native], path, options, force=True)
 
 
@@ -99,7 +101,8 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
     """Rewrites a file in another format or dtype, streaming it in bounded memory.
 
     A tensor that the format cannot hold is a LossError. Anything else that has no place in it,
-    such as metadata, is a TenfoldWarning.
+    such as metadata, is a TenfoldWarning. From the path of a model folder, `dst` is a folder that
+    the model's library loads, unless its extension names a format.
 
     Args:
         src: As for `tenfold.open`, or a list of sources to merge. A name in two is an error.
@@ -110,9 +113,16 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
         include, exclude: Shell patterns of the names to keep and to leave out.
         rename: "REGEX=TEXT", a list of those, or a dict from patterns to their replacements.
         meta: Metadata to set, as a dict in which None removes a key, or as "KEY=VALUE" strings.
+        meta_file: Metadata to set to the text of files, as a dict or as "KEY=FILE" strings.
+        tensor_type: A dict from shell patterns to a dtype, a block type or "keep". The first match
+            outranks `quantize` and `dtype`.
+        config_from: A model folder whose config and tokenizer make a model of the tensors.
+        tensors_only: Takes only the tensors from a model.
         checksum: Stores a digest of each tensor, for `verify`.
         dequantize, densify: Writes quantized and sparse tensors as dense ones.
-        quantize: Quantizes matrices to "q8_0", "q4_0", "q4_1", "q5_0" or "q5_1".
+        quantize: Quantizes matrices to blocks such as "q8_0" or "q4_k"; a model to a GGUF by a
+            recipe such as "q4_k_m"; or a model folder to "fp8_dynamic" or "fp8_block".
+        imatrix: An importance matrix from llama-imatrix, for such a recipe.
         external_data, inline_data: Where the weights of an ONNX model go.
         base: A .zt file in the same folder, whose tensors are referred to and not stored again.
         append: Adds the tensors to an existing .zt file.

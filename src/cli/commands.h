@@ -24,6 +24,11 @@ struct Arguments {
   std::string algorithm = "xxh3";
   std::vector<std::string> rename;
   std::vector<std::string> meta;
+  std::vector<std::string> meta_file;
+  std::vector<std::string> tensor_type;
+  std::string config_from;
+  std::string imatrix;
+  bool tensors_only = false;
   std::optional<double> atol;
   std::optional<double> rtol;
   bool metadata = false;

@@ -29,6 +29,17 @@ std::string summary(const SavePlan& plan, const SavePlan::File& file) {
       file.size ? ", " + format_size(*file.size) : "");
 }
 
+/// A dry run names every file. Otherwise a long list is cut short.
+std::string file_list(std::string_view verb, const std::vector<std::string>& names, bool whole) {
+  constexpr std::size_t most_named = 8;
+  if (names.empty()) return "";
+  const std::size_t named = whole ? names.size() : std::min(names.size(), most_named);
+  std::string text = fmt::format("{} {}:", verb, count_of(names.size(), "file"));
+  for (std::size_t i = 0; i < named; ++i)
+    text += fmt::format("{} {}", i == 0 ? "" : ",", printable(names[i]));
+  return text + (named < names.size() ? ", ...\n" : "\n");
+}
+
 }  // namespace
 
 Exit convert(const Arguments& arguments, Console& console) {
@@ -39,10 +50,16 @@ Exit convert(const Arguments& arguments, Console& console) {
                          .save = arguments.save,
                          .limits = arguments.open.limits,
                          .force = arguments.force,
-                         .dry_run = arguments.dry_run};
+                         .dry_run = arguments.dry_run,
+                         .config_from = arguments.config_from,
+                         .tensors_only = arguments.tensors_only,
+                         .imatrix = arguments.imatrix};
   options.save.replace_read_only = arguments.force;
   std::ranges::transform(arguments.rename, std::back_inserter(options.rename), parse_rename);
   std::ranges::transform(arguments.meta, std::back_inserter(options.meta), parse_metadata_edit);
+  std::ranges::transform(arguments.meta_file, std::back_inserter(options.meta), read_metadata_edit);
+  std::ranges::transform(arguments.tensor_type, std::back_inserter(options.tensor_type),
+                         parse_tensor_type);
   if (!arguments.dry_run) defer_interrupts();
   const SavePlan plan =
       tenfold::convert(std::vector<Source>(arguments.paths.begin(), arguments.paths.end() - 1),
@@ -57,6 +74,13 @@ Exit convert(const Arguments& arguments, Console& console) {
     } else {
       console.success("wrote " + summary(plan, file));
     }
+  }
+  if (arguments.dry_run) {
+    console.result(file_list("would copy", plan.copied, true) +
+                   file_list("would leave out", plan.left_out, true));
+  } else {
+    console.success(file_list("copied", plan.copied, false) +
+                    file_list("left out", plan.left_out, false));
   }
   return Exit::ok;
 }

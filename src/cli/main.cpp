@@ -50,10 +50,13 @@ class CommandLine {
                                    "  tenfold show model.gguf 'token_embd.weight[0:4, ::2]'");
     shower.add_option("NAME", arguments_.expression, "A tensor, perhaps with indices")
         ->type_name("");
+    add_dequantize_flag(shower);
     shower.remove_option(shower.get_option("--json"));
-    add_html_option(
+    CLI::App& summariser =
         add_command("stats", "Summarise the values, and find NaN and Inf", stats,
-                    "  tenfold stats checkpoint.pt --include 'model.*' --html stats.html"));
+                    "  tenfold stats checkpoint.pt --include 'model.*' --html stats.html");
+    add_dequantize_flag(summariser);
+    add_html_option(summariser);
     add_command("verify", "Read everything, and check structure and checksums", verify,
                 "  tenfold verify model.zt\n"
                 "  tenfold verify ./model --json");
@@ -66,9 +69,9 @@ class CommandLine {
         .add_option("--algorithm", arguments_.algorithm, "xxh3 (default) or sha256")
         ->option_text("NAME");
     add_convert_options(
-        add_command("convert", "Write the tensors in another format or type", convert,
+        add_command("convert", "Write a model or its tensors in another format or type", convert,
                     "  tenfold convert model.pt model.safetensors --dtype bf16\n"
-                    "  tenfold convert ./model out/ --max-shard-size 5GB\n"
+                    "  tenfold convert ./model-awq out/ --dequantize --dtype bf16\n"
                     "  tenfold convert a.npz b.npz both.zt --rename '^old=new' --dry-run"));
     app_.add_subcommand("completion", "Print a script that completes commands in a shell")
         ->footer("Example:\n  source <(tenfold completion bash)")
@@ -130,7 +133,9 @@ class CommandLine {
         {"dtype", "bfloat16 float16 float32 float64 float8_e4m3fn float8_e5m2"},
         {"cast", "exact round saturate"},
         {"algorithm", "xxh3 sha256"},
-        {"quantize", "q8_0 q4_0 q4_1 q5_0 q5_1"}};
+        {"quantize",
+         "q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m q6_k "
+         "fp8_dynamic fp8_block"}};
     std::vector<Usage> usages;
     for (const CLI::App* command : app_.get_subcommands({})) {
       Usage& usage = usages.emplace_back(command->get_name(), command->get_description());
@@ -156,6 +161,11 @@ class CommandLine {
     app.add_option("--html", arguments_.html, "Also write a web page")->option_text("FILE");
   }
 
+  void add_dequantize_flag(CLI::App& app) {
+    app.add_flag("--dequantize", arguments_.open.dequantize,
+                 "Take quantized weights by their values");
+  }
+
   void add_diff_options(CLI::App& app) {
     app.add_option("B", arguments_.other, "The file to compare it with")->required()->type_name("");
     app.add_option("--atol", arguments_.atol, "Allow this absolute error, and other dtypes")
@@ -164,6 +174,7 @@ class CommandLine {
         ->option_text("X");
     add_repeatable(app, "--rename", "REGEX=TEXT", arguments_.rename, "Rename A's tensors first");
     app.add_flag("--metadata", arguments_.metadata, "Metadata and plain values must be equal too");
+    add_dequantize_flag(app);
     add_html_option(app);
   }
 
@@ -210,8 +221,17 @@ class CommandLine {
     app.add_flag("--compress{default}", save.compress, "Compress; --compress=METHOD picks how");
     app.add_flag("--dequantize", save.dequantize, "Write quantized tensors as floats");
     app.add_option("--quantize", save.quantize,
-                   "Quantize matrices to q8_0, q4_0, q4_1, q5_0 or q5_1")
+                   "A recipe such as q4_k_m or q8_0; for a model folder, fp8_dynamic or fp8_block")
         ->option_text("Q");
+    app.add_option("--imatrix", arguments_.imatrix,
+                   "Quantize a GGUF model by this importance matrix")
+        ->option_text("FILE");
+    add_repeatable(app, "--tensor-type", "GLOB=T", arguments_.tensor_type,
+                   "Give matching tensors a dtype, a block type or keep");
+    app.add_option("--config-from", arguments_.config_from,
+                   "Make a model, with this one's config and tokenizer")
+        ->option_text("MODEL");
+    app.add_flag("--tensors-only", arguments_.tensors_only, "Take only the tensors from a model");
     app.add_flag("--densify", save.densify, "Write sparse tensors as dense");
     auto* external = app.add_flag_callback(
         "--external-data", [&save] { save.external_data = true; },
@@ -224,6 +244,8 @@ class CommandLine {
     add_repeatable(app, "--rename", "REGEX=TEXT", arguments_.rename, "Replace matches in names");
     add_repeatable(app, "--meta", "KEY=VALUE", arguments_.meta,
                    "Set metadata; KEY= removes, KEY:TYPE=VALUE gives a type");
+    add_repeatable(app, "--meta-file", "KEY=FILE", arguments_.meta_file,
+                   "Set metadata to a file's text");
     app.add_flag("--checksum", save.checksum, "Store a digest of each tensor, for verify");
     app.add_flag("--append", save.append, "zt: add the tensors to DST");
     app.add_flag("--strict", save.strict, "Fail if anything at all would be left out");

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "formats/table.h"
 #include "model/records.h"
+#include "passes/dequantize.h"
 #include "passes/metadata.h"
 #include "passes/rename.h"
 #include "passes/select.h"
@@ -18,6 +19,13 @@ Archive apply_edits(std::vector<Archive> sources, const std::string& format,
                     const ConvertOptions& options) {
   const Execution& execution = options.save.execution;
   passes::Renamer renamer(options.rename);
+  // Patterns and renames then go by the weights' own names. Several sources may be the shards of
+  // one model, whose weights are whole only once they are merged.
+  if (options.save.dequantize && sources.size() == 1) {
+    decode_records(sources[0]);
+    sources[0] = passes::dequantize_weights(
+        passes::drop_removed_records(std::move(sources[0]), options.meta));
+  }
   passes::require_matches(sources, options.include, options.exclude);
   for (Archive& source : sources) {
     decode_records(source);

@@ -51,7 +51,7 @@ class Neighbours {
       if (std::ranges::count(at_stake_, other) != 0 || stores::is_interim_name(other)) continue;
       std::optional<std::string> needed;
       try {
-        if (has_sidecars && other.ends_with(formats::index_suffix)) needed = needed_by_index(other);
+        if (has_sidecars && formats::has_index_name(other)) needed = needed_by_index(other);
         if (names_own_files && formats::by_extension(other) == &format)
           needed = needed_by_model(other);
       } catch (const Error& error) {

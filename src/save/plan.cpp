@@ -13,6 +13,7 @@
 #include "model/payload.h"
 #include "model/records.h"
 #include "passes/checksums.h"
+#include "passes/dequantize.h"
 #include "passes/fit.h"
 #include "passes/retype.h"
 #include "passes/ties.h"
@@ -32,9 +33,12 @@ std::uint64_t indexed_shard_size(const Target& target, const SaveOptions& option
 std::vector<Archive> into_shards(const Archive& archive, std::uint64_t max_size, bool needs_index) {
   const auto runs = formats::split(archive, max_size);
   if (runs.size() == 1) return needs_index ? std::vector{archive} : std::vector<Archive>();
+  // The tree grows with the model, so only the first shard has it.
+  Attributes common = archive.metadata();
+  common.erase(tree_key);
   std::vector<Archive> shards(runs.size());
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    shards[i].metadata() = archive.metadata();
+    shards[i].metadata() = i == 0 ? archive.metadata() : common;
     for (const auto& [name, tensor] : runs[i]) shards[i].add(name, tensor);
   }
   return shards;
@@ -70,7 +74,7 @@ formats::FilePlan plan_index(Plan& plan, const Target& target, const SaveOptions
   formats::FilePlan index{.name = target.index().filename()};
   std::vector<std::string> names;
   for (Archive& shard : shards) {
-    names.push_back(formats::shard_name(target.model, names.size() + 1, shards.size()));
+    names.push_back(formats::shard_name(target.model.filename(), names.size() + 1, shards.size()));
     index.sidecars.push_back(lay_out(shard, *target.format, {names.back(), options}));
   }
   const auto encode = [shards, metadata](formats::FilePlan::Names shard_names) {
@@ -123,18 +127,22 @@ void check_layouts(const Archive& archive) {
 
 /// The passes that every save runs, in order.
 Archive run_passes(Archive archive, const Target& target, const SaveOptions& options,
-                   passes::Losses& losses) {
+                   std::span<const TensorType> types, passes::Losses& losses) {
   const Format& format = *target.format;
   decode_records(archive);
   archive.metadata().erase(passes::checksums_key);
+  archive.metadata().erase(passes::shapes_key);
   check_layouts(archive);
+  if (options.dequantize) archive = passes::dequantize_weights(std::move(archive));
+  passes::require_type_matches(std::span(&archive, 1), types);
+  const passes::TargetTypes named = passes::match_types(archive, types);
   // Rounding can make tensors equal that were not, so a stale record has to go before it.
-  if (format.holds_ties || options.dtype || !options.quantize.empty())
+  if (format.holds_ties || options.dtype || !options.quantize.empty() || !named.empty())
     archive = passes::restore_ties(std::move(archive));
   const Archive before = options.quantize.empty() ? Archive() : archive;
-  archive = passes::retype(std::move(archive), format, options);
+  archive = passes::retype(std::move(archive), format, options, named);
   passes::raise_objections(archive, format);
-  if (!options.quantize.empty()) passes::warn_of_unquantized(before, archive, options);
+  if (!options.quantize.empty()) passes::warn_of_unquantized(before, archive, options, named);
   const bool is_split =
       target.needs_index || formats::split(archive, indexed_shard_size(target, options)).size() > 1;
   return passes::fit_to_format(std::move(archive), format, is_split, losses);
@@ -142,7 +150,8 @@ Archive run_passes(Archive archive, const Target& target, const SaveOptions& opt
 
 }  // namespace
 
-Plan make_plan(Archive archive, const Target& target, const SaveOptions& options, bool dry_run) {
+Plan make_plan(Archive archive, const Target& target, const SaveOptions& options,
+               std::span<const TensorType> types, bool dry_run) {
   const Format& format = *target.format;
   SaveOptions settled = options;
   if (settled.compress == "default") settled.compress = format.compressions[0];
@@ -153,7 +162,7 @@ Plan make_plan(Archive archive, const Target& target, const SaveOptions& options
   const Execution quiet{.cancelled = options.execution.cancelled};
   io::Job(quiet, 0).run(1, [&] {
     plan.whole = std::make_unique<Archive>(
-        run_passes(std::move(archive), target, options, plan.summary.losses));
+        run_passes(std::move(archive), target, options, types, plan.summary.losses));
     plan.shards = into_shards(*plan.whole, indexed_shard_size(target, options), target.needs_index);
     plan.root =
         plan.shards.empty() ? plan_file(plan, target, settled) : plan_index(plan, target, settled);

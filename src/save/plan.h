@@ -1,8 +1,10 @@
 #pragma once
 
+#include <tenfold/convert.h>
 #include <tenfold/save.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,6 +28,7 @@ struct Plan {
 
 /// Runs the passes, and has the format lay the files out. Unless it is a dry run, it also checks
 /// the source's checksums that no single tensor has, since writing would not.
-Plan make_plan(Archive archive, const Target& target, const SaveOptions& options, bool dry_run);
+Plan make_plan(Archive archive, const Target& target, const SaveOptions& options,
+               std::span<const TensorType> types, bool dry_run);
 
 }  // namespace tenfold::saving

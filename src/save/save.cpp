@@ -53,26 +53,32 @@ void warn_of_losses(const Plan& plan, const SaveOptions& options) {
 
 }  // namespace
 
-SavePlan to_path(Archive archive, const std::filesystem::path& path, const SaveOptions& options,
-                 bool dry_run) {
-  const Target target = resolve_target(path, options);
-  Plan plan = in_file(target.model.native(),
-                      [&] { return make_plan(std::move(archive), target, options, dry_run); });
-  const stores::Update update = update_for(plan, target, options);
+Prepared::Prepared(Archive archive, Target where, const SaveOptions& options,
+                   std::span<const TensorType> types, bool dry_run)
+    : target(std::move(where)),
+      plan(in_file(target.model.native(),
+                   [&] { return make_plan(std::move(archive), target, options, types, dry_run); })),
+      update(update_for(plan, target, options)) {
   protect_other_models(plan, target, update, options.execution);
   target.store->check(update);
   warn_of_losses(plan, options);
   warn_of_models_beside(target, options.execution);
-  if (dry_run) return std::move(plan.summary);
-
-  io::Job job(options.execution, plan.root.total_work());
-  const std::vector<std::uint64_t> sizes = target.store->commit(update, job);
-  for (std::size_t i = 0; i < sizes.size(); ++i) plan.summary.files[i].size = sizes[i];
-  return std::move(plan.summary);
 }
 
-Buffer to_buffer(Archive archive, const SaveOptions& options) {
-  const Plan plan = make_plan(std::move(archive), memory_target(options), options, false);
+SavePlan to_path(Archive archive, const std::filesystem::path& path, const SaveOptions& options,
+                 std::span<const TensorType> types, bool dry_run) {
+  Prepared save(std::move(archive), resolve_target(path, options), options, types, dry_run);
+  SavePlan& summary = save.plan.summary;
+  if (dry_run) return std::move(summary);
+
+  io::Job job(options.execution, save.plan.root.total_work());
+  const std::vector<std::uint64_t> sizes = save.target.store->commit(save.update, job);
+  for (std::size_t i = 0; i < sizes.size(); ++i) summary.files[i].size = sizes[i];
+  return std::move(summary);
+}
+
+Buffer to_buffer(Archive archive, const SaveOptions& options, std::span<const TensorType> types) {
+  const Plan plan = make_plan(std::move(archive), memory_target(options), options, types, false);
   if (!plan.root.sidecars.empty())
     fail(ErrorKind::invalid_argument, "a model of several files cannot be saved to memory");
   warn_of_losses(plan, options);
@@ -93,16 +99,16 @@ std::string format_of(const std::filesystem::path& path) {
 
 SavePlan plan_save(const Archive& archive, const std::filesystem::path& path,
                    const SaveOptions& options) {
-  return saving::to_path(archive, path, options, true);
+  return saving::to_path(archive, path, options, {}, true);
 }
 
 SavePlan save(const Archive& archive, const std::filesystem::path& path,
               const SaveOptions& options) {
-  return saving::to_path(archive, path, options, false);
+  return saving::to_path(archive, path, options, {}, false);
 }
 
 Buffer save_to_buffer(const Archive& archive, const SaveOptions& options) {
-  return saving::to_buffer(archive, options);
+  return saving::to_buffer(archive, options, {});
 }
 
 }  // namespace tenfold

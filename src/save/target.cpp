@@ -121,7 +121,7 @@ Target name_model(const fs::path& path, const SaveOptions& options) {
     target.model.replace_filename(format.model_names[0]);
   if (target.is_set && format.sharding == formats::Sharding::numbered &&
       formats::has_shard_name(target.model))
-    target.model.replace_filename(formats::model_of_shard(target.model));
+    target.model = formats::model_of_shard(target.model);
   return target;
 }
 

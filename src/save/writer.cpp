@@ -140,7 +140,7 @@ class Writer::State {
     require_complete();
     Archive alone;
     alone.add(name, tensor);
-    alone = passes::retype(std::move(alone), *target_.format, options_);
+    alone = passes::retype(std::move(alone), *target_.format, options_, {});
     in_file(path_.native(), [&] {
       if (archive_.contains(name))
         throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);

@@ -1,0 +1,60 @@
+#include "passes/shared_weights.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "model/payload.h"
+#include "model/ties.h"
+
+namespace tenfold::passes {
+namespace {
+
+/// How the names in the models' `_tied_weights_keys` end: output layers, and each stack's
+/// embedding.
+constexpr std::array<std::string_view, 9> head_endings{
+    "lm_head.weight",           "lm_head.decoder.weight",
+    "lm_head.decoder.bias",     "predictions.decoder.weight",
+    "predictions.decoder.bias", "proj_out.weight",
+    "vocab_projector.weight",   "embed_out.weight",
+    "output_projection.weight"};
+constexpr std::array<std::string_view, 2> embedding_endings{"encoder.embed_tokens.weight",
+                                                            "decoder.embed_tokens.weight"};
+
+bool ends_with_any(std::string_view name, std::span<const std::string_view> endings) {
+  return std::ranges::any_of(endings,
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
+}  // namespace
+
+Archive drop_shared_weights(Archive archive, const Config& config) {
+  const bool ties_head = config.flag(
+      "tie_word_embeddings", config.section("text_config").flag("tie_word_embeddings", true));
+  // T5's stacks share one embedding whatever the config says.
+  const bool ties_stacks = ties_head || config.text("model_type").ends_with("t5");
+  std::map<std::size_t, std::vector<std::string>> groups;
+  const std::vector<Tie> ties = find_ties(archive, RecordedTies::verify);
+  auto tie = ties.begin();
+  for (const auto& entry : archive) groups[tie++->first].push_back(entry.name);
+
+  std::set<std::string> dropped;
+  for (const auto& [first, names] : groups) {
+    const auto is_head = [](const std::string& name) { return ends_with_any(name, head_endings); };
+    const auto is_shared = [](const std::string& name) { return name.ends_with("shared.weight"); };
+    for (const std::string& name : names) {
+      if (is_head(name) ? ties_head && !std::ranges::all_of(names, is_head)
+                        : ties_stacks && ends_with_any(name, embedding_endings) &&
+                              std::ranges::any_of(names, is_shared))
+        dropped.insert(name);
+    }
+  }
+  archive.remove_if([&](const Archive::Entry& entry) { return dropped.contains(entry.name); });
+  if (!archive.payload()) return archive;
+  for (Payload::Check& check : Payload::edit(archive).checks)
+    std::erase_if(check.tensors, [&](const std::string& name) { return dropped.contains(name); });
+  return archive;
+}
+
+}  // namespace tenfold::passes

@@ -1,6 +1,6 @@
 # One set of objects serves the shared library, the command, the Python extension and the tests.
-set(layers core io kernels codecs stores model transforms layouts formats passes open save convert analyse load
-           reports c)
+set(layers core io kernels codecs stores model transforms layouts formats passes architectures open
+           save convert analyse load reports c)
 list(TRANSFORM layers APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 

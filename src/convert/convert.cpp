@@ -1,34 +1,143 @@
 #include <tenfold/convert.h>
 #include <tenfold/error.h>
+#include <tenfold/text.h>
 
+#include "architectures/recipes.h"
 #include "convert/edits.h"
+#include "convert/gguf_model.h"
+#include "convert/model.h"
+#include "core/fail.h"
+#include "open/opener.h"
+#include "open/repository.h"
+#include "passes/fp8.h"
 #include "save/save.h"
 
 namespace tenfold {
 namespace {
 
+OpenOptions reading_options(const ConvertOptions& options) {
+  return {
+      .strict = options.save.strict, .limits = options.limits, .execution = options.save.execution};
+}
+
 /// Opens the sources and edits them into the one archive that is saved.
 Archive prepare(std::vector<Source> sources, const std::string& format,
                 const ConvertOptions& options) {
-  const OpenOptions reading{
-      .strict = options.save.strict, .limits = options.limits, .execution = options.save.execution};
   std::vector<Archive> archives;
   archives.reserve(sources.size());
   for (Source& source : sources)
-    archives.push_back(
-        std::visit([&](auto& each) { return open(std::move(each), reading); }, source));
+    archives.push_back(std::visit(
+        [&](auto& each) { return open(std::move(each), reading_options(options)); }, source));
   return apply_edits(std::move(archives), format, options);
+}
+
+bool is_gguf_target(const std::filesystem::path& target, const SaveOptions& options) {
+  return (options.format.empty() && !stores::names_folder(target) ? format_of(target)
+                                                                  : options.format) == gguf_format;
+}
+
+/// If the one source is a model folder, and the target takes a model, returns it. Any other one
+/// source is opened, so that a server is not asked for it twice.
+std::optional<ModelSource> as_model(std::vector<Source>& sources,
+                                    const std::filesystem::path& target,
+                                    const ConvertOptions& options) {
+  const auto* path =
+      sources.size() == 1 ? std::get_if<std::filesystem::path>(sources.data()) : nullptr;
+  if (path == nullptr || options.tensors_only) return std::nullopt;
+  const std::string label = display_name(*path);
+  std::optional<ModelSource> model;
+  opening::run_opening(options.save.execution, [&] {
+    const stores::Place place = opening::locate(*path);
+    const bool names_file = !stores::names_folder(target) && !format_of(target).empty();
+    const bool is_gguf = is_gguf_target(target, options.save);
+    if (place.folder && (is_gguf || !names_file) &&
+        in_file(label, [&] { return opening::is_model_folder(*place.folder); }) &&
+        (is_gguf || is_folder_target(target, options.save))) {
+      model = {place.folder, label};
+    } else {
+      sources[0] = opening::Opener().open(place, label, reading_options(options));
+    }
+  });
+  return model;
+}
+
+void refuse_imatrix(const ConvertOptions& options) {
+  if (!options.imatrix.empty())
+    throw Error(ErrorKind::invalid_argument, "")
+        .suggest("{} is for quantizing a model to GGUF", {{"imatrix"}});
+}
+
+void refuse_model_options(const ConvertOptions& options) {
+  refuse_imatrix(options);
+  if (passes::is_fp8_scheme(options.save.quantize))
+    fail(ErrorKind::invalid_argument,
+         "{} needs a model folder as both source and target, since the config has to describe it",
+         options.save.quantize);
+  if (!options.config_from.empty())
+    throw Error(ErrorKind::invalid_argument, "")
+        .suggest("{} needs a folder or a GGUF as the target", {{"config_from"}});
+}
+
+ModelSource other_config(const std::filesystem::path& target, const ConvertOptions& options) {
+  if (options.tensors_only)
+    throw Error(ErrorKind::invalid_argument, "")
+        .suggest("{} and {} exclude each other", {{"config_from"}, {"tensors_only", "true"}});
+  if (!is_gguf_target(target, options.save) && !is_folder_target(target, options.save))
+    refuse_model_options(options);
+  ModelSource model{.folder = nullptr, .label = display_name(options.config_from)};
+  opening::run_opening(options.save.execution,
+                       [&] { model.folder = opening::locate(options.config_from).folder; });
+  if (!model.folder)
+    throw Error(ErrorKind::invalid_argument, "it is not a model folder").in_file(model.label);
+  return model;
+}
+
+SavePlan convert_with_other_config(std::vector<Source> sources, const std::filesystem::path& target,
+                                   const ConvertOptions& options) {
+  ModelSource model = other_config(target, options);
+  const bool is_gguf = is_gguf_target(target, options.save);
+  ConvertOptions of_names = options;
+  if (is_gguf) of_names.meta.clear();
+  model.weights = prepare(std::move(sources), "", of_names);
+  if (architectures::is_gguf_model(*model.weights)) {
+    opening::run_opening(options.save.execution, [&] {
+      model.weights = weights_of_gguf_model(*std::move(model.weights), *model.folder, options.save);
+    });
+  }
+  if (is_gguf)
+    return save_gguf_model(
+        read_as_gguf_model(std::move(model), {.meta = options.meta, .save = options.save}), target,
+        options);
+  refuse_imatrix(options);
+  return convert_model(std::move(model), target, options);
 }
 
 }  // namespace
 
 SavePlan convert(std::vector<Source> sources, const std::filesystem::path& target,
                  const ConvertOptions& options) {
+  if (!options.config_from.empty())
+    return convert_with_other_config(std::move(sources), target, options);
+  const bool is_gguf = is_gguf_target(target, options.save);
+  if (auto model = as_model(sources, target, options)) {
+    if (is_gguf)
+      return save_gguf_model(read_as_gguf_model(*std::move(model), options), target, options);
+    refuse_imatrix(options);
+    return convert_model(*std::move(model), target, options);
+  }
   SaveOptions writing = options.save;
   writing.force = options.force;
   const std::string format = writing.format.empty() ? format_of(target) : writing.format;
-  return saving::to_path(prepare(std::move(sources), format, options), target, writing,
-                         options.dry_run);
+  Archive archive = prepare(std::move(sources), format, options);
+  if (!options.tensors_only && architectures::is_gguf_model(archive)) {
+    if (is_gguf) return save_gguf_model(std::move(archive), target, options);
+    if (stores::names_folder(target))
+      throw Error(ErrorKind::invalid_argument, "a GGUF model has no config for a model folder")
+          .suggest("; pass {} with the model that it came from, or {}",
+                   {{"config_from"}, {"tensors_only", "true"}});
+  }
+  refuse_model_options(options);
+  return saving::to_path(std::move(archive), target, writing, options.tensor_type, options.dry_run);
 }
 
 SavePlan convert(Source source, const std::filesystem::path& target,
@@ -40,7 +149,9 @@ SavePlan convert(Source source, const std::filesystem::path& target,
 
 Buffer convert_to_buffer(std::vector<Source> sources, const ConvertOptions& options) {
   if (options.dry_run) throw Error(ErrorKind::invalid_argument, "a dry run needs a path");
-  return saving::to_buffer(prepare(std::move(sources), options.save.format, options), options.save);
+  refuse_model_options(options);
+  return saving::to_buffer(prepare(std::move(sources), options.save.format, options), options.save,
+                           options.tensor_type);
 }
 
 }  // namespace tenfold

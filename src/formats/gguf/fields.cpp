@@ -76,23 +76,24 @@ Value FieldReader::array(std::uint64_t depth) {
   if (depth > limits_.max_nesting)
     fail(ErrorKind::limit, "the metadata is nested deeper than {} levels", limits_.max_nesting);
   const DType element = type();
-  const auto count = number<std::uint64_t>();
+  const std::uint64_t count = this->count();
   constexpr std::uint64_t worth_deferring = 1024;
   if (count < worth_deferring || element == array_type)
     return {items(element, count, depth), element};
 
   const std::uint64_t start = position();
   if (element == DType::string) {
-    for (std::uint64_t i = 0; i < count; ++i) scanner_.skip(number<std::uint64_t>());
+    for (std::uint64_t i = 0; i < count; ++i) scanner_.skip(this->count());
   } else {
     scanner_.skip(checked_mul(count, item_size(element)));
   }
   if (position() > limits_.max_header_bytes)
     fail(ErrorKind::limit, "the header has {} bytes or more; the limit is {}", position(),
          limits_.max_header_bytes);
-  const auto make = [=, source = source_, big_endian = big_endian_, limits = limits_] {
+  const auto make = [=, source = source_, big_endian = big_endian_, version = version_,
+                     limits = limits_] {
     return in_file(source->name(), [&] {
-      return FieldReader(source, start, big_endian, limits).items(element, count, depth);
+      return FieldReader(source, start, big_endian, version, limits).items(element, count, depth);
     });
   };
   return deferred_array(make, element);

@@ -26,10 +26,12 @@ T in_order(T number, bool big_endian) {
 /// Reads fields one after another from `offset`. Throws at the source's end or past the limits.
 class FieldReader {
  public:
-  FieldReader(SourcePtr source, std::uint64_t offset, bool big_endian, const Limits& limits)
+  FieldReader(SourcePtr source, std::uint64_t offset, bool big_endian, std::uint32_t version,
+              const Limits& limits)
       : source_(std::move(source)),
         scanner_(*source_, offset, limits.max_header_bytes),
         big_endian_(big_endian),
+        version_(version),
         limits_(limits) {}
 
   /// The offset of the next field in the source.
@@ -39,8 +41,12 @@ class FieldReader {
   T number() {
     return big_endian_ ? in_order(scanner_.read<T>(), true) : scanner_.read<T>();
   }
-  /// Reads a 64-bit length and that many bytes.
-  std::string string() { return std::string(as_text(scanner_.take(number<std::uint64_t>()))); }
+  /// Reads a count or a length, which has 32 bits in version 1 and 64 since.
+  std::uint64_t count() {
+    return version_ == 1 ? number<std::uint32_t>() : number<std::uint64_t>();
+  }
+  /// Reads a length and that many bytes.
+  std::string string() { return std::string(as_text(scanner_.take(count()))); }
   /// Reads a type id and a value of that type. A long array is skipped, and is parsed when it is
   /// first used.
   Value typed_value() { return value(type(), 1); }
@@ -54,6 +60,7 @@ class FieldReader {
   SourcePtr source_;
   io::Scanner scanner_;
   bool big_endian_;
+  std::uint32_t version_;
   Limits limits_;
 };
 

@@ -10,5 +10,6 @@ Archive read(const InputFile& file);
 std::optional<Objection> objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan(const Archive& archive, const OutputFile& file);
 bool needs_float32(const Attributes& metadata, const Archive::Entry& entry);
+void describe_types(Archive& archive);
 
 }  // namespace tenfold::formats::gguf

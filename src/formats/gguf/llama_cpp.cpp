@@ -24,6 +24,11 @@ enum class FileType : std::uint8_t {
   mostly_q8_0 = 7,
   mostly_q5_0 = 8,
   mostly_q5_1 = 9,
+  mostly_q2_k = 10,
+  mostly_q3_k_s = 11,
+  mostly_q4_k_s = 14,
+  mostly_q5_k_s = 16,
+  mostly_q6_k = 18,
   mostly_bf16 = 32,
 };
 
@@ -45,6 +50,11 @@ std::optional<std::uint32_t> file_type_of(const Archive& archive) {
       {ggml_id(BlockId::q5_0), FileType::mostly_q5_0},
       {ggml_id(BlockId::q5_1), FileType::mostly_q5_1},
       {ggml_id(BlockId::q8_0), FileType::mostly_q8_0},
+      {ggml_id(BlockId::q2_k), FileType::mostly_q2_k},
+      {ggml_id(BlockId::q3_k), FileType::mostly_q3_k_s},
+      {ggml_id(BlockId::q4_k), FileType::mostly_q4_k_s},
+      {ggml_id(BlockId::q5_k), FileType::mostly_q5_k_s},
+      {ggml_id(BlockId::q6_k), FileType::mostly_q6_k},
   };
   std::map<std::uint32_t, std::uint64_t> elements;
   for (const auto& [name, tensor] : archive) elements[type_id(tensor).value_or(0)] += tensor.size();
@@ -63,6 +73,11 @@ void describe_new_types(Attributes& metadata, const Archive& archive, const Save
       type && retypes && metadata.find("general.file_type") != nullptr)
     metadata.set("general.file_type", *type);
   if (!options.quantize.empty()) metadata.set("general.quantization_version", std::uint32_t{2});
+}
+
+void describe_types(Archive& archive) {
+  if (const auto type = file_type_of(archive)) archive.metadata().set("general.file_type", *type);
+  archive.metadata().set("general.quantization_version", std::uint32_t{2});
 }
 
 void warn_of_what_ggml_refuses(const Archive& archive, const Attributes& metadata,

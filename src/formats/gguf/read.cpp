@@ -31,7 +31,7 @@ struct TensorInfo {
 TensorInfo read_info(FieldReader& fields) {
   TensorInfo info{fields.string()};
   for (auto left = fields.number<std::uint32_t>(); left > 0; --left)
-    info.shape.push_back(fields.number<std::uint64_t>());
+    info.shape.push_back(fields.count());
   std::ranges::reverse(info.shape);
   info.type = fields.number<std::uint32_t>();
   info.offset = fields.number<std::uint64_t>();
@@ -155,19 +155,20 @@ Attributes read_file(const SourcePtr& source, const InputFile& file, Archive& ar
   const auto conventions = std::make_shared<Conventions>();
   conventions->keeps_order = true;
   conventions->big_endian = version % 0x10000 == 0;
-  conventions->version = in_order(version, conventions->big_endian);
-  if (conventions->version != 2 && conventions->version != 3)
-    fail(ErrorKind::unsupported, "GGUF version {} is not read; versions 2 and 3 are",
-         conventions->version);
+  const std::uint32_t number = in_order(version, conventions->big_endian);
+  if (number < 1 || number > 3)
+    fail(ErrorKind::unsupported, "GGUF version {} is not read; versions 1 to 3 are", number);
+  // llama.cpp no longer loads version 1, so a rewrite has the current one.
+  if (number > 1) conventions->version = number;
 
-  FieldReader fields(source, head.position(), conventions->big_endian, file.limits());
-  const auto tensor_count = fields.number<std::uint64_t>();
+  FieldReader fields(source, head.position(), conventions->big_endian, number, file.limits());
+  const std::uint64_t tensor_count = fields.count();
   // A count that the file has no room for is damage, which reading the records will show.
   if (const auto most = file.limits().max_tensors;
       tensor_count > most && tensor_count < source->size())
     fail(ErrorKind::limit, "there are more tensors than the limit of {}", most);
   std::vector<Attributes::Entry> entries;
-  for (auto left = fields.number<std::uint64_t>(); left > 0; --left) {
+  for (auto left = fields.count(); left > 0; --left) {
     std::string key = fields.string();
     entries.emplace_back(std::move(key), fields.typed_value());
   }

@@ -140,7 +140,7 @@ def test_big_endian_blocks_are_ambiguous_and_say_so():
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b"GGUF\3", b"GGUF\1", "version 1 is not read"),
+        (b"GGUF\3", b"GGUF\4", "version 4 is not read"),
         (struct.pack("<QQI", 64, 3, 2), struct.pack("<QQI", 48, 4, 2), "rows of whole q4_0 blocks"),
         (struct.pack("<QQI", 64, 3, 2), struct.pack("<QQI", 64, 4, 2), "run into the next"),
         (b"\1\0\0\0\0\0\0\0z", b"\1\0\0\0\0\0\0\0a", "twice"),
@@ -207,7 +207,7 @@ def test_quantize_takes_matrices_of_whole_blocks_and_says_what_it_left():
     }
     assert "--dequantize" in cli("convert", "q.gguf", "q.safetensors", status=2).stderr
     assert (
-        "choose q8_0" in cli("convert", "m.gguf", "k.gguf", "--quantize", "q4_k", status=2).stderr
+        "choose q8_0" in cli("convert", "m.gguf", "k.gguf", "--quantize", "iq4_xs", status=2).stderr
     )
 
 
@@ -261,3 +261,20 @@ def test_merged_splits_are_no_split():
 def test_too_many_tensors_are_refused_before_their_records_are_read():
     Path("m.gguf").write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 11, 0) + b"\xff" * 1000)
     assert "limit of 10" in cli("ls", "m.gguf", "--limit", "max_tensors=10", status=2).stderr
+
+
+def test_version_1_is_read_and_rewritten_as_the_current_one():
+    def text(data):
+        return struct.pack("<I", len(data)) + data
+
+    tokens = [f"t{i}" for i in range(2000)]
+    header = (
+        b"GGUF" + struct.pack("<3I", 1, 1, 1) + text(b"tokens") + struct.pack("<3I", 9, 8, 2000)
+    )
+    header += b"".join(text(token.encode()) for token in tokens)
+    header += text(b"w") + struct.pack("<4IQ", 2, 3, 2, 0, 0)
+    Path("old.gguf").write_bytes(header + bytes(-len(header) % 32) + ramp(2, 3).tobytes())
+    cli("convert", "old.gguf", "new.gguf")
+    new = gguf.GGUFReader("new.gguf")
+    assert (new.fields["GGUF.version"].contents(), new.fields["tokens"].contents()) == (3, tokens)
+    assert_same(new.tensors[0].data, ramp(2, 3))

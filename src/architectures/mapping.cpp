@@ -1,0 +1,245 @@
+#include "architectures/mapping.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <ranges>
+
+#include "architectures/edits.h"
+#include "core/dtype.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "io/read.h"
+#include "model/layout.h"
+
+namespace tenfold::architectures {
+namespace {
+
+constexpr std::string_view head_name = "lm_head.weight";
+
+/// The tensors that are still to be mapped.
+class Stock {
+ public:
+  /// `name` is what the family calls it.
+  void add(std::string name, const Archive::Entry& entry) {
+    if (const auto [old, is_new] = entries_.try_emplace(std::move(name), entry); !is_new)
+      reject("{} and {} are the same weight", quote(old->second.name), quote(entry.name));
+  }
+
+  bool has(std::string_view name) const { return entries_.contains(name); }
+
+  Tensor take(std::string_view name, const Shape& shape) {
+    const auto found = entries_.find(name);
+    if (found == entries_.end())
+      throw Error(ErrorKind::invalid_file, "the config calls for it, but the weights lack it")
+          .in_tensor(std::string(name));
+    const Archive::Entry entry = entries_.extract(found).mapped();
+    return in_tensor(entry.name, [&] { return checked(entry.tensor, shape); });
+  }
+
+  void require_empty(const Description& model) const {
+    std::vector<std::string> names;
+    names.reserve(entries_.size());
+    for (const auto& [name, entry] : entries_) names.push_back(entry.name);
+    if (!names.empty())
+      fail(ErrorKind::unsupported, "a {} model with this config has no place for {}",
+           model.architecture, quote_some(names));
+  }
+
+ private:
+  static Tensor checked(const Tensor& tensor, const Shape& shape) {
+    if (is_quantized(tensor))
+      throw Error(ErrorKind::invalid_argument, "it is quantized")
+          .suggest("; pass {}", {{"dequantize", "true"}});
+    if (!is_dense(tensor) || !is_floating(tensor.dtype()) || bit_width(tensor.dtype()) < 16)
+      fail(ErrorKind::unsupported, "it is {} {}, not a model's dense weight", tensor.layout(),
+           to_string(tensor.dtype()));
+    // ggml writes a matrix of one row as a vector.
+    if (shape.size() == 2 && shape[0] == 1 && tensor.shape() == Shape{shape[1]})
+      return tensor.reshape(shape);
+    if (tensor.shape() != shape)
+      reject("its shape is {}, but the config gives {}", to_string(tensor.shape()),
+             to_string(shape));
+    return tensor;
+  }
+
+  std::map<std::string, Archive::Entry, std::less<>> entries_;
+};
+
+/// Calls `visit` with each module under its whole names, in the file's order.
+template <class Visit>
+void for_each_module(const Description& model, const Visit& visit) {
+  for (Module module : model.modules) {
+    module.source.insert(0, model.prefix);
+    visit(module);
+  }
+  for (std::uint32_t layer = 0; layer < model.sizes.layers; ++layer) {
+    for (Module module : model.layer_modules) {
+      module.source =
+          fmt::format("{}{}{}.{}", model.prefix, model.layer_prefix, layer, module.source);
+      module.target = fmt::format("blk.{}.{}", layer, module.target);
+      visit(module);
+    }
+  }
+}
+
+std::string expert_name(const Module& module, std::uint64_t number) {
+  std::string name = module.source + ".weight";
+  return name.replace(name.find('*'), 1, std::to_string(number));
+}
+
+/// Old checkpoints store what the model computes: rotary frequencies, and attention's masks.
+bool is_computed_buffer(std::string_view name) {
+  return name.ends_with(".rotary_emb.inv_freq") || name.ends_with(".attn.bias") ||
+         name.ends_with(".attn.masked_bias");
+}
+
+bool is_of_vision_tower(std::string_view name) {
+  if (name.starts_with("model.")) name.remove_prefix(6);
+  return name.starts_with("vision_tower.") || name.starts_with("multi_modal_projector.");
+}
+
+/// A text model may be saved bare, under its head, or inside a multimodal model.
+std::string usual_name(std::string_view name, const Description& model) {
+  for (const std::string_view start : {"model.language_model.", "language_model."}) {
+    if (name.starts_with(start)) name.remove_prefix(start.size());
+  }
+  std::string usual = name == head_name || name.starts_with(model.prefix)
+                          ? std::string(name)
+                          : model.prefix + std::string(name);
+  // transformers 5 calls Mixtral's module "mlp" in memory.
+  const auto is_mixtral = [](const Module& module) {
+    return module.source == "block_sparse_moe.gate";
+  };
+  if (const std::size_t at = usual.find(".mlp.");
+      at != std::string::npos && std::ranges::any_of(model.layer_modules, is_mixtral))
+    usual.replace(at + 1, 3, "block_sparse_moe");
+  return usual;
+}
+
+class ToGguf {
+ public:
+  ToGguf(const Archive& weights, const Description& model, const Execution& execution)
+      : model_(model) {
+    std::vector<std::string> left_out;
+    for (const auto& entry : weights) {
+      if (model.config.find("vision_config") != nullptr && is_of_vision_tower(entry.name)) {
+        left_out.push_back(entry.name);
+      } else if (!is_computed_buffer(entry.name)) {
+        stock_.add(usual_name(entry.name, model), entry);
+      }
+    }
+    if (!left_out.empty())
+      warn(execution, "the GGUF has only the text model, without " + quote_some(left_out));
+  }
+
+  Archive run() && {
+    for (const auto& [name, tensor] : model_.computed) result_.add(name, tensor);
+    const Module& embedding = model_.modules[0];
+    const std::string embedding_name = model_.prefix + embedding.source + ".weight";
+    const bool is_tied = model_.config.flag("tie_word_embeddings", false);
+    if (is_tied && !stock_.has(embedding_name) && stock_.has(head_name))
+      stock_.add(embedding_name, {std::string(head_name), stock_.take(head_name, embedding.shape)});
+    for_each_module(model_, [&](const Module& module) { add(module); });
+    add_head(is_tied);
+    stock_.require_empty(model_);
+    return std::move(result_);
+  }
+
+ private:
+  void add(const Module& module) {
+    const auto take = [&](const char* suffix, const Shape& shape) {
+      result_.add(module.target + suffix, edited(stock_.take(module.source + suffix, shape),
+                                                 module.edit, model_.sizes, Direction::to_gguf));
+    };
+    if (module.edit == Edit::stack_experts)
+      return result_.add(module.target + ".weight", experts(module));
+    take(".weight",
+         module.edit == Edit::transpose ? Shape{module.shape[1], module.shape[0]} : module.shape);
+    if (module.bias == Presence::always ||
+        (module.bias == Presence::optional && stock_.has(module.source + ".bias")))
+      take(".bias", {module.shape[0]});
+  }
+
+  /// They are stored one by one, or as transformers 5 holds them: stacked, with gate and up in one
+  /// tensor.
+  Tensor experts(const Module& module) {
+    const Shape& shape = module.shape;
+    const std::string parent = module.source.substr(0, module.source.find('*'));
+    if (module.target.ends_with("down_exps") && stock_.has(parent + "down_proj"))
+      return stock_.take(parent + "down_proj", shape);
+    const auto rows = static_cast<std::int64_t>(shape[1]);
+    if (stock_.has(parent + "gate_up_proj")) {
+      const Tensor both = stock_.take(parent + "gate_up_proj", {shape[0], 2 * shape[1], shape[2]});
+      stock_.add(parent + "up_proj",
+                 {parent + "gate_up_proj", both.slice({Slice{}, Slice{rows, 2 * rows}})});
+      return both.slice({Slice{}, Slice{0, rows}});
+    }
+    if (stock_.has(parent + "up_proj")) return stock_.take(parent + "up_proj", shape);
+    std::vector<Tensor> each;
+    while (each.size() < shape[0])
+      each.push_back(stock_.take(expert_name(module, each.size()), {shape[1], shape[2]}));
+    return stacked(each);
+  }
+
+  /// A head that is stored is used, even if the config calls it tied, as in transformers.
+  void add_head(bool is_tied) {
+    const Tensor embedding = result_.at("token_embd.weight");
+    if (is_tied && !stock_.has(head_name)) {
+      if (model_.head == Presence::always) result_.add("output.weight", embedding);
+      return;
+    }
+    const Tensor head = stock_.take(head_name, embedding.shape());
+    if (model_.head != Presence::never) return result_.add("output.weight", head);
+    if (head.dtype() != embedding.dtype() ||
+        !io::same_bytes({head.parts()[0].source}, {embedding.parts()[0].source}))
+      fail(ErrorKind::unsupported,
+           "llama.cpp cannot run a {} model whose {} differs from its embedding",
+           model_.architecture, head_name);
+  }
+
+  const Description& model_;
+  Stock stock_;
+  Archive result_;
+};
+
+}  // namespace
+
+Archive tensors_to_gguf(const Archive& weights, const Description& model,
+                        const Execution& execution) {
+  return ToGguf(weights, model, execution).run();
+}
+
+Archive tensors_from_gguf(const Archive& file, const Description& model) {
+  Stock stock;
+  for (const auto& entry : file) {
+    if (std::ranges::count(model.computed, entry.name, &Archive::Entry::name) == 0)
+      stock.add(entry.name, entry);
+  }
+  Archive result;
+  for_each_module(model, [&](const Module& module) {
+    const auto take = [&](const char* suffix, const Shape& shape) {
+      return edited(stock.take(module.target + suffix, shape), module.edit, model.sizes,
+                    Direction::from_gguf);
+    };
+    const Tensor weight = take(".weight", module.shape);
+    if (module.edit != Edit::stack_experts) result.add(module.source + ".weight", weight);
+    for (std::uint64_t i = 0; module.edit == Edit::stack_experts && i < module.shape[0]; ++i)
+      result.add(expert_name(module, i), weight.slice({static_cast<std::int64_t>(i)}));
+    if (module.bias == Presence::always ||
+        (module.bias == Presence::optional && stock.has(module.target + ".bias")))
+      result.add(module.source + ".bias", take(".bias", {module.shape[0]}));
+  });
+
+  const Tensor embedding = result.begin()->tensor;
+  const Tensor head =
+      stock.has("output.weight") ? stock.take("output.weight", embedding.shape()) : embedding;
+  if (!model.config.flag("tie_word_embeddings", false) || head.dtype() != embedding.dtype() ||
+      (!head.is_tied_to(embedding) &&
+       !io::same_bytes({head.parts()[0].source}, {embedding.parts()[0].source})))
+    result.add(std::string(head_name), head);
+  stock.require_empty(model);
+  return result;
+}
+
+}  // namespace tenfold::architectures

@@ -1,7 +1,8 @@
 // Opens the input, reads every tensor, and converts it. Any `Error` is a fine answer; any other
 // exception, or a file of ours that does not open, is a fault.
 //
-// TENFOLD_FUZZ_TARGET is a format's id, "index" or "ini", and keeps the fuzzer to that parser.
+// TENFOLD_FUZZ_TARGET is a format's id, "index", "packed", "ini", "config", "tokenizer" or
+// "imatrix", and keeps the fuzzer to that parser.
 #include <tenfold/tenfold.h>
 
 #include <algorithm>
@@ -10,9 +11,12 @@
 #include <cstdlib>
 #include <functional>
 
+#include "architectures/imatrix.h"
 #include "codecs/ini.h"
+#include "codecs/tar.h"
 #include "core/text.h"
 #include "model/layout.h"
+#include "models.h"
 #include "open/opener.h"
 
 namespace tenfold {
@@ -35,7 +39,7 @@ class Siblings final : public stores::Store {
     }();
     return file;
   }
-  bool do_holds(const std::string& /*name*/) const override { return true; }
+  bool do_holds(const std::string& name) const override { return !name.ends_with("config.json"); }
   stores::StorePtr folder_of(const std::string& /*name*/,
                              const ByteSource& /*file*/) const override {
     return std::make_shared<Siblings>();
@@ -56,6 +60,11 @@ class Stored final : public ByteSource {
 
   SourcePtr bytes_;
 };
+
+bool is_packed(std::span<const std::byte> file) {
+  return as_text(file).starts_with("\x1f\x8b") || codecs::zip::has_magic(file) ||
+         codecs::tar::has_header(file);
+}
 
 bool succeeds(const std::function<void()>& work) {
   try {
@@ -105,7 +114,7 @@ void exercise(const Archive& archive, std::size_t choice) {
       [&] {
         for (const auto& entry : archive) succeeds([&] { show(entry.tensor); });
       },
-      [&] { stats(archive); },
+      [&] { stats(open(archive, {.dequantize = true})); },
       [&] { hash(archive); },
       [&] { diff(archive, archive, {.atol = 0}); },
       [&] { rewrite(archive, {.format = archive.format()}); },
@@ -135,8 +144,21 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     codecs::parse_ini(as_text(bytes.bytes()));
     return 0;
   }
+  if (target == "config" || target.empty()) succeeds([&] { fuzz_config(bytes); });
+  if (target == "tokenizer" || target.empty()) succeeds([&] { fuzz_tokenizer(bytes); });
+  if (target == "imatrix" || target.empty())
+    succeeds([&] { architectures::imatrix_of_dat(make_source(bytes)); });
+  if (target == "config" || target == "tokenizer" || target == "imatrix") return 0;
   OpenOptions options;
-  if (!target.empty()) options.limits.formats = {target == "index" ? "safetensors" : target};
+  if (target == "packed") {
+    if (!is_packed(bytes.bytes())) return -1;
+    options.limits.max_header_bytes = 16 << 20;
+  } else if (target == "npy" || target == "npz") {
+    options.limits.formats = {target, "torch"};  // For arrays of objects.
+    if (as_text(bytes.bytes()).starts_with('\x80')) return -1;
+  } else if (!target.empty()) {
+    options.limits.formats = {target == "index" ? "safetensors" : target};
+  }
   if (!target.empty() && as_text(bytes.bytes()).starts_with('{') != (target == "index")) return -1;
 
   const std::size_t choice = std::hash<std::string_view>()(as_text(bytes.bytes()));

@@ -3,6 +3,7 @@
 import gc
 import mmap
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -28,7 +29,7 @@ class Row:
     #: Each with the ratio that Tenfold aims for, or None.
     peers: dict[str, tuple[Side, float | None]]
     limit: Side
-    #: Files that the sides write, removed before each run.
+    #: Files and folders that the sides write, removed before each run.
     outputs: list[Path] = field(default_factory=list)
     #: Files that are dropped from the page cache before each run.
     cold: list[Path] = field(default_factory=list)
@@ -76,7 +77,7 @@ def wake_memory() -> None:
 
 def time_once(side: Side, row: Row) -> float:
     for path in row.outputs:
-        path.unlink(missing_ok=True)
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     os.sync()
     for path in row.cold:
         with open(path, "rb") as file:

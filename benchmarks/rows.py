@@ -21,9 +21,11 @@ from models import LOAD, SAVE, matrix, model, published_file, save_gguf
 from servers import Server
 
 import tenfold
+from quantized import LIBRARIES, dequantizing_folder
+from to_gguf import making_gguf
 
 TENFOLD = BUILD / "tenfold"
-GGML = BUILD.parent / "ggml/lib/libggml-base.so"
+GGML = BUILD.parent / "llama/lib/libggml-base.so"
 SCRIPTS = {
     "convert": "save_file(torch.load(sys.argv[1]), sys.argv[2])",
     "cast": "save_file({k: v.bfloat16() for k, v in load_file(sys.argv[1]).items()}, sys.argv[2])",
@@ -323,6 +325,9 @@ def rows() -> Rows:
     yield from ((f"L {name}", make) for name, make in of_a_model("L"))
     yield "L over HTTP, load .safetensors", partial(fetching, "L", ".safetensors", False)
     yield "L over HTTP, .pt to safetensors", partial(fetching, "L", ".pt", True)
+    yield "250 M weights to a Q4_K_M GGUF, process", partial(making_gguf, "q4_k_m")
+    for scheme in LIBRARIES:
+        yield f"{scheme} folder to bfloat16, process", partial(dequantizing_folder, scheme)
     yield "S list, .safetensors", partial(listing, "S", ".safetensors", 4)
     for extension, goal in {".safetensors": 5, ".pt": 10, ".npz": 10, ".gguf": 10}.items():
         yield f"S load, {extension}", partial(loading_small, extension, goal)

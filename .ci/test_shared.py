@@ -22,9 +22,21 @@ def test_the_ztensor_corpus(row):
     assert verified in {"yes": [0], "no": [1], "either": [0, 1]}[row["verifies"]]
 
 
-def test_ordinary_files():
+# The kinds of reported files that open. torch.distributed.checkpoint's own do not yet.
+REPORTED = ["gguf", "hdf5", "npy", "onnx", "safetensors", "torch"]
+REPORTED += [f"folder_{kind}" for kind in ("sharded", "complete", "index", "unzipped")]
+
+
+@pytest.mark.parametrize("arguments", [[], ["--reported", *REPORTED]], ids=["usual", "reported"])
+def test_ordinary_files(arguments):
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-    command = [sys.executable, "-B", SHARED / "ordinary/check.py"]
+    command = [sys.executable, "-B", SHARED / "ordinary/check.py", *arguments]
+    assert subprocess.call(command, env=environment) == 0
+
+
+def test_quantized_checkpoints():
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    command = [sys.executable, "-B", SHARED / "ordinary/quantized.py"]
     assert subprocess.call(command, env=environment) == 0
 
 
@@ -34,15 +46,6 @@ def test_the_mnist_models(model, tmp_path):
     assert_survives_external_data(SHARED / "corpus/onnx" / model, [image], tmp_path)
 
 
-# The faults that are not fixed yet. The timed cases of test_growth.py are no tests.
-OPEN_FAULTS = [
-    "test_dequantize_applies_fp8_block_scales",
-    "test_verify_names_the_weight_files_that_it_passed_over",
-    "test_verify_notices_a_changed_name_type_or_shape",
-    "test_strict_hdf5_to_hdf5_keeps_what_pandas_needs_or_fails",
-]
-
-
 def test_the_faults(tmp_path):
     environment = os.environ | {
         "PYTHONPATH": str(BUILD / "python"),
@@ -50,5 +53,6 @@ def test_the_faults(tmp_path):
     }
     faults = SHARED / "faults"
     command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", faults]
-    command += ["--ignore", faults / "test_growth.py", "-k", f"not ({' or '.join(OPEN_FAULTS)})"]
+    # Timed cases are no tests.
+    command += ["--ignore", faults / "test_growth.py"]
     assert subprocess.call(command, env=environment, cwd=tmp_path) == 0

@@ -68,6 +68,41 @@ float largest_magnitude(const float* values, std::size_t count);
 /// Divides each value, and keeps the result between `-limit` and `limit`.
 void divide_and_clamp(float* values, std::size_t count, float divisor, float limit);
 
+/// `scale * (left @ right)`, for row-major matrices of `rows` by `rank` and `rank` by `columns`.
+struct Product {
+  const float* left;
+  const float* right;
+  std::size_t rows;
+  std::size_t rank;
+  std::size_t columns;
+  float scale;
+};
+
+/// Adds the product to a row-major matrix of its shape.
+void add_product(const Product& product, float* out);
+
+/// Aligned values of float32 or bfloat16, and what to multiply them by.
+struct Addend {
+  const std::byte* values;
+  bool is_bfloat16;
+  float weight;
+};
+
+struct Sum {
+  /// In the last two, a value that all the addends have stays exactly, even if it is infinite.
+  enum class Kind : std::uint8_t {
+    plain,
+    mean,               ///< Divided by `total_weight`.
+    relative_to_first,  ///< The first, plus the weighted differences from it.
+  };
+
+  Kind kind;
+  std::span<const Addend> addends;
+  float total_weight;
+};
+
+void weighted_sum(const Sum& sum, float* out, std::size_t count);
+
 /// A block's scale before it is rounded to float16: the distance between the values of consecutive
 /// codes and, for Q4_1 and Q5_1, the value of code 0.
 struct BlockScale {

@@ -16,12 +16,27 @@ namespace {
 /// Casts elements as they are read. On both sides, an element under eight bits takes a whole byte.
 class CastSource final : public io::BlockMap {
  public:
-  CastSource(const SourcePtr& inner, DType from, DType to, Casting casting, const char* option)
-      : BlockMap(inner, io::Operation("cast", from, to, casting), {item_size(from), item_size(to)}),
+  CastSource(const SourcePtr& inner, DType from, DType to, Casting casting, const char* option,
+             bool is_provisional)
+      : BlockMap(inner, io::Operation("cast", from, to, casting, is_provisional),
+                 {item_size(from), item_size(to)}),
         from_(from),
         to_(to),
         casting_(casting),
-        option_(option) {}
+        option_(option),
+        is_provisional_(is_provisional) {}
+
+  /// Null unless the tensor is one that `round_provisionally` made.
+  static const CastSource* provisional_of(const Tensor& tensor) {
+    const auto* source = is_dense(tensor)
+                             ? dynamic_cast<const CastSource*>(tensor.parts()[0].source.get())
+                             : nullptr;
+    return source != nullptr && source->is_provisional_ && source->to_ == tensor.dtype() ? source
+                                                                                         : nullptr;
+  }
+
+  DType from() const { return from_; }
+  Casting casting() const { return casting_; }
 
  private:
   void map(std::uint64_t first, std::span<const std::byte> in,
@@ -54,10 +69,12 @@ class CastSource final : public io::BlockMap {
   DType to_;
   Casting casting_;
   const char* option_;
+  bool is_provisional_;
 };
 
 /// `option` is what the caller knows `casting` as, for the remedy in an error.
-Tensor cast(const Tensor& tensor, DType dtype, Casting casting, const char* option) {
+Tensor cast(const Tensor& tensor, DType dtype, Casting casting, const char* option,
+            bool is_provisional = false) {
   if (is_nested(tensor))
     return transforms::map_children(
         tensor, [&](const Tensor& child) { return cast(child, dtype, casting, option); });
@@ -71,12 +88,15 @@ Tensor cast(const Tensor& tensor, DType dtype, Casting casting, const char* opti
   }
   const Part& part = dense_part(tensor, "cast");
   if (dtype == part.dtype) return tensor;
+  if (CastSource::provisional_of(tensor) != nullptr)
+    return cast(transforms::unrounded(tensor), dtype,
+                casting == Casting::exact ? Casting::round : casting, option, is_provisional);
   if (!is_numeric(part.dtype) || !is_numeric(dtype)) {
     fail(ErrorKind::unsupported, "cannot cast {} to {}", describe_type(part), to_string(dtype));
   }
   const auto values =
       std::make_shared<CastSource>(transforms::unpack(part.source, part.dtype, tensor.size()),
-                                   part.dtype, dtype, casting, option);
+                                   part.dtype, dtype, casting, option, is_provisional);
   return {tensor.shape(), Part{.dtype = dtype, .source = transforms::pack(values, dtype)},
           tensor.attributes()};
 }
@@ -98,6 +118,24 @@ Tensor transforms::cast_floating(const Tensor& tensor, std::optional<DType> dtyp
   return !is_quantized(tensor) && is_floating(tensor.dtype())
              ? cast(tensor, *dtype, casting, "cast")
              : tensor;
+}
+
+Tensor transforms::round_provisionally(const Tensor& values, DType dtype, Casting casting) {
+  return cast(values, dtype, casting == Casting::exact ? Casting::round : casting, "cast", true);
+}
+
+Tensor transforms::unrounded(const Tensor& tensor) {
+  const CastSource* rounding = CastSource::provisional_of(tensor);
+  if (rounding == nullptr) return tensor;
+  return {tensor.shape(), Part{.dtype = rounding->from(), .source = rounding->inner()},
+          tensor.attributes()};
+}
+
+Tensor transforms::rearrange(const Tensor& tensor,
+                             const std::function<Tensor(const Tensor&)>& move) {
+  const CastSource* rounding = CastSource::provisional_of(tensor);
+  if (rounding == nullptr) return move(tensor);
+  return round_provisionally(move(unrounded(tensor)), tensor.dtype(), rounding->casting());
 }
 
 Tensor transforms::map_children(const Tensor& tensor,

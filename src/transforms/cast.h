@@ -12,6 +12,15 @@ namespace tenfold::transforms {
 /// `dtype`.
 Tensor cast_floating(const Tensor& tensor, std::optional<DType> dtype, Casting casting);
 
+/// Gives computed values the type that they have unless another is asked for. A later cast or
+/// quantization starts from `values` again, so that a result is rounded only once. Such a tensor
+/// is for the passes of a conversion, and is never handed to a program.
+Tensor round_provisionally(const Tensor& values, DType dtype, Casting casting);
+/// The values behind such a tensor. Any other is returned as it is.
+Tensor unrounded(const Tensor& tensor);
+/// Applies `move`, which only picks or reorders elements, so that a provisional rounding stays so.
+Tensor rearrange(const Tensor& tensor, const std::function<Tensor(const Tensor&)>& move);
+
 /// Returns a nested tensor with the same attributes, and `change(child)` in place of each child.
 Tensor map_children(const Tensor& tensor, const std::function<Tensor(const Tensor&)>& change);
 

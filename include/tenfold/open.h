@@ -34,6 +34,9 @@ struct OpenOptions {
   /// Gives every quantized weight as lazy float32 values, in place of its codes and scales. The
   /// patterns then match the weights' own names.
   bool dequantize = false;
+  /// Takes one branch of a checkpoint, such as "model", as the whole: what lies under it in the
+  /// tree or the names is kept, without that prefix. This comes before the patterns.
+  std::string select{};
 };
 
 /// Opens a file, an `index.json` set or a model folder, by its path or by an http, https, s3 or hf

@@ -183,7 +183,8 @@ Verification verify(const std::filesystem::path& path, const OpenOptions& option
   opening::run_opening(options.execution, [&] {
     place = opening::locate(path);
     // Patterns choose among the tensors of the one model that a folder opens as.
-    if (place.folder && options.include.empty() && options.exclude.empty() &&
+    if (place.folder && options.select.empty() && options.include.empty() &&
+        options.exclude.empty() &&
         in_file(label, [&] { return opening::is_model_folder(*place.folder); }))
       models = opening::all_models(*place.folder);
   });

@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "io/transform.h"
 #include "kernels/float_environment.h"
+#include "transforms/cast.h"
 #include "transforms/concatenate.h"
 #include "transforms/strided.h"
 
@@ -31,13 +32,15 @@ class Shifted final : public io::BlockMap {
 };
 
 /// Takes the tensor in the shape `grid`, and swaps the axes `first` and `first + 1` of that.
-Tensor with_axes_swapped(const Tensor& tensor, const Shape& grid, std::size_t first, Shape shape) {
-  transforms::Strided view =
-      transforms::as_strided(tensor.parts()[0].source, grid, item_size(tensor.dtype()));
-  std::swap(view.shape[first], view.shape[first + 1]);
-  std::swap(view.strides[first], view.strides[first + 1]);
-  return {std::move(shape),
-          Part{.dtype = tensor.dtype(), .source = transforms::gather(std::move(view))}};
+Tensor with_axes_swapped(const Tensor& tensor, const Shape& grid, std::size_t first,
+                         const Shape& shape) {
+  return transforms::rearrange(tensor, [&](const Tensor& values) -> Tensor {
+    transforms::Strided view =
+        transforms::as_strided(values.parts()[0].source, grid, item_size(values.dtype()));
+    std::swap(view.shape[first], view.shape[first + 1]);
+    std::swap(view.strides[first], view.strides[first + 1]);
+    return {shape, Part{.dtype = values.dtype(), .source = transforms::gather(std::move(view))}};
+  });
 }
 
 }  // namespace
@@ -62,13 +65,17 @@ Tensor stacked(const std::vector<Tensor>& tensors) {
   const bool are_alike = std::ranges::all_of(
       tensors, [&](const Tensor& each) { return each.dtype() == tensors[0].dtype(); });
   const DType dtype = are_alike ? tensors[0].dtype() : DType::float32;
+  const bool has_unrounded = std::ranges::any_of(
+      tensors, [&](const Tensor& each) { return transforms::unrounded(each).dtype() != dtype; });
+  const DType joined = has_unrounded && bit_width(dtype) < 32 ? DType::float32 : dtype;
   std::vector<SourcePtr> sources;
   sources.reserve(tensors.size());
-  for (const Tensor& each : tensors) sources.push_back(each.astype(dtype).parts()[0].source);
+  for (const Tensor& each : tensors) sources.push_back(each.astype(joined).parts()[0].source);
   Shape shape = tensors[0].shape();
   shape.insert(shape.begin(), tensors.size());
-  return {std::move(shape),
-          Part{.dtype = dtype, .source = transforms::concatenate(std::move(sources))}};
+  const Tensor whole(std::move(shape),
+                     Part{.dtype = joined, .source = transforms::concatenate(std::move(sources))});
+  return transforms::round_provisionally(whole, dtype, Casting::round);
 }
 
 }  // namespace tenfold::architectures

@@ -11,6 +11,8 @@
 #include "core/text.h"
 #include "io/read.h"
 #include "model/layout.h"
+#include "model/payload.h"
+#include "transforms/cast.h"
 
 namespace tenfold::architectures {
 namespace {
@@ -171,9 +173,13 @@ class ToGguf {
     const auto rows = static_cast<std::int64_t>(shape[1]);
     if (stock_.has(parent + "gate_up_proj")) {
       const Tensor both = stock_.take(parent + "gate_up_proj", {shape[0], 2 * shape[1], shape[2]});
-      stock_.add(parent + "up_proj",
-                 {parent + "gate_up_proj", both.slice({Slice{}, Slice{rows, 2 * rows}})});
-      return both.slice({Slice{}, Slice{0, rows}});
+      const auto half = [&](std::int64_t first) {
+        return transforms::rearrange(both, [&](const Tensor& values) {
+          return values.slice({Slice{}, Slice{first, first + rows}});
+        });
+      };
+      stock_.add(parent + "up_proj", {parent + "gate_up_proj", half(rows)});
+      return half(0);
     }
     if (stock_.has(parent + "up_proj")) return stock_.take(parent + "up_proj", shape);
     std::vector<Tensor> each;
@@ -207,7 +213,9 @@ class ToGguf {
 
 Archive tensors_to_gguf(const Archive& weights, const Description& model,
                         const Execution& execution) {
-  return ToGguf(weights, model, execution).run();
+  Archive result = ToGguf(weights, model, execution).run();
+  Payload::check_too(result, weights);
+  return result;
 }
 
 Archive tensors_from_gguf(const Archive& file, const Description& model) {
@@ -239,6 +247,7 @@ Archive tensors_from_gguf(const Archive& file, const Description& model) {
        !io::same_bytes({head.parts()[0].source}, {embedding.parts()[0].source})))
     result.add(std::string(head_name), head);
   stock.require_empty(model);
+  Payload::check_too(result, file);
   return result;
 }
 

@@ -1,5 +1,7 @@
 #include "model/payload.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 
 namespace tenfold {
@@ -24,6 +26,20 @@ void Payload::absorb(const Archive& other) {
   // A check may point into its payload.
   for (const Check& check : theirs->checks)
     checks.push_back({[theirs, &check] { return check.open(); }, check.tensors, check.covers_more});
+}
+
+void Payload::check_too(Archive& archive, const Archive& input) {
+  const auto& theirs = input.payload();
+  if (!theirs || theirs->checks.empty()) return;
+  Payload& payload = edit(archive);
+  std::vector<std::string> names;
+  for (const auto& entry : archive) names.push_back(entry.name);
+  const auto is_input = [&](const std::string& name) { return input.contains(name); };
+  for (const Check& check : theirs->checks) {
+    if (!check.tensors.empty() && !check.covers_more &&
+        std::ranges::all_of(check.tensors, is_input))
+      payload.checks.push_back({[theirs, &check] { return check.open(); }, names});
+  }
 }
 
 }  // namespace tenfold

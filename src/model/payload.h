@@ -57,6 +57,9 @@ class Payload {
   void add_fault(std::string message);
   /// Takes on the checksums and groups of an archive whose tensors have joined this one's.
   void absorb(const Archive& other);
+  /// Has the checksums of `input` checked when all of `archive`, which is computed from it, is
+  /// saved.
+  static void check_too(Archive& archive, const Archive& input);
 
   /// The payload as its format made it, before any `edit`.
   const Payload& original() const { return original_ ? *original_ : *this; }

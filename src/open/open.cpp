@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "open/opener.h"
+#include "passes/branch.h"
 #include "passes/dequantize.h"
 
 namespace tenfold {
@@ -22,6 +23,7 @@ Archive open(const SourcePtr& source, const OpenOptions& options) {
 }
 
 Archive open(Archive archive, const OpenOptions& options) {
+  if (!options.select.empty()) archive = passes::select_branch(std::move(archive), options.select);
   if (options.dequantize) archive = passes::dequantize(std::move(archive));
   return select(std::move(archive), options.include, options.exclude);
 }

@@ -179,6 +179,16 @@ Archive dequantize(Archive archive) {
       });
 }
 
+void require_unquantized(const Archive& archive, std::string_view action) {
+  const bool has_blocks = std::ranges::any_of(
+      archive, [](const Archive::Entry& entry) { return is_quantized(entry.tensor); });
+  if (has_blocks || !transforms::quantized_with_scales(archive).empty() ||
+      !quantization_of(archive).empty())
+    throw make_error(ErrorKind::invalid_argument, "the model is quantized, so it cannot be {}",
+                     action)
+        .suggest("; pass {}", {{"dequantize", "true"}});
+}
+
 }  // namespace passes
 
 std::string quantization_of(const Archive& archive) {

@@ -7,6 +7,7 @@
 
 #include "model/payload.h"
 #include "model/ties.h"
+#include "passes/head.h"
 
 namespace tenfold::passes {
 namespace {
@@ -30,10 +31,9 @@ bool ends_with_any(std::string_view name, std::span<const std::string_view> endi
 }  // namespace
 
 Archive drop_shared_weights(Archive archive, const Config& config) {
-  const bool ties_head = config.flag(
-      "tie_word_embeddings", config.section("text_config").flag("tie_word_embeddings", true));
+  const bool is_head_tied = ties_head(config);
   // T5's stacks share one embedding whatever the config says.
-  const bool ties_stacks = ties_head || config.text("model_type").ends_with("t5");
+  const bool ties_stacks = is_head_tied || config.text("model_type").ends_with("t5");
   std::map<std::size_t, std::vector<std::string>> groups;
   const std::vector<Tie> ties = find_ties(archive, RecordedTies::verify);
   auto tie = ties.begin();
@@ -44,7 +44,7 @@ Archive drop_shared_weights(Archive archive, const Config& config) {
     const auto is_head = [](const std::string& name) { return ends_with_any(name, head_endings); };
     const auto is_shared = [](const std::string& name) { return name.ends_with("shared.weight"); };
     for (const std::string& name : names) {
-      if (is_head(name) ? ties_head && !std::ranges::all_of(names, is_head)
+      if (is_head(name) ? is_head_tied && !std::ranges::all_of(names, is_head)
                         : ties_stacks && ends_with_any(name, embedding_endings) &&
                               std::ranges::any_of(names, is_shared))
         dropped.insert(name);

@@ -1,0 +1,12 @@
+/// The wrappers that training puts around a model, and so into its weights' names: data
+/// parallelism, torch.compile, activation checkpointing and FSDP.
+#pragma once
+
+#include <string>
+
+namespace tenfold::passes {
+
+/// The name that a weight has in the bare model.
+std::string without_wrappers(std::string name);
+
+}  // namespace tenfold::passes

@@ -55,7 +55,17 @@ struct TensorType {
 /// Takes "GLOB=TYPE".
 TENFOLD_API TensorType parse_tensor_type(std::string_view rule);
 
-/// The edits apply in the order of these fields.
+/// A LoRA adapter to merge into the weights: a PEFT folder, or one file.
+struct Lora {
+  std::filesystem::path path;
+  /// Multiplies the adapter's own scale.
+  double strength = 1;
+};
+
+/// Takes "ADAPTER" or "ADAPTER:STRENGTH". Only a number after the last colon is a strength.
+TENFOLD_API Lora parse_lora(std::string_view text);
+
+/// The edits apply in this order: `select`, `lora`, `include` and `exclude`, `rename`, `meta`.
 struct ConvertOptions {
   /// As for `select`, but a pattern need match in only one source.
   std::vector<std::string> include{};
@@ -78,6 +88,10 @@ struct ConvertOptions {
   bool tensors_only = false;
   /// An importance matrix from llama-imatrix, for quantizing a model to GGUF.
   std::filesystem::path imatrix{};
+  /// Merged in turn. It is an error if any tensor of an adapter matches nothing in the model.
+  std::vector<Lora> lora{};
+  /// As for `open`, in each source.
+  std::string select{};
 };
 
 /// A path or a URL to open, or an archive that is open already.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenfold/archive.h>
+#include <tenfold/blend.h>
 #include <tenfold/buffer.h>
 #include <tenfold/byte_source.h>
 #include <tenfold/convert.h>

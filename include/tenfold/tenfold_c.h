@@ -43,6 +43,12 @@ typedef enum tenfold_casting {
   TENFOLD_CAST_SATURATE = 2
 } tenfold_casting;
 
+/* A LoRA adapter to merge: a PEFT folder, or one file. A strength of 1 merges it as it is. */
+typedef struct tenfold_lora {
+  const char* path;
+  double strength;
+} tenfold_lora;
+
 /* Zero is every field's default: write `tenfold_save_options options = {sizeof options};`. */
 typedef struct tenfold_save_options {
   size_t struct_size;
@@ -58,6 +64,15 @@ typedef struct tenfold_save_options {
   uint32_t keep_existing;     /* Fail instead of replacing a file. */
   uint32_t reserved;          /* Must be zero. */
   uint64_t replace_read_only; /* Replace a file even if it is read-only. */
+  const char* quantize;       /* A block type; for a model, a recipe or an FP8 scheme. */
+  uint64_t dequantize;        /* Write quantized weights as floats. */
+  /* The rest are for tenfold_convert and tenfold_blend, and mean what the flags do. */
+  const char* select;
+  const char* config_from;
+  const char* imatrix;
+  const tenfold_lora* lora;
+  size_t lora_count;
+  uint64_t tensors_only;
 } tenfold_save_options;
 
 TENFOLD_API const char* tenfold_version(void);
@@ -103,6 +118,14 @@ TENFOLD_API tenfold_status tenfold_save(const tenfold_archive* archive, const ch
  * tenfold_save, an existing target is replaced unless they set keep_existing. */
 TENFOLD_API tenfold_status tenfold_convert(const char* const* sources, size_t count,
                                            const char* target, const tenfold_save_options* options);
+
+/* Blends `count` sources into one target, as tenfold_convert converts the first. `method` is
+ * "linear", "slerp" or "add", which alone takes a `base_model`. `weights` has `count` numbers. All
+ * but the sources and the target may be NULL. */
+TENFOLD_API tenfold_status tenfold_blend(const char* const* sources, size_t count,
+                                         const char* target, const char* method,
+                                         const double* weights, const char* base_model,
+                                         const tenfold_save_options* options);
 
 /* A dense tensor over row-major bytes. Does not copy: they must outlive the tensor and every
  * archive that it is added to. */

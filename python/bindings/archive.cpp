@@ -226,8 +226,11 @@ void bind_archive(nb::module_& module) {
       .def("add", [](Archive& self, nb::handle name,
                      const Handle& handle) { self.add(from_name(name), handle.tensor); })
       .def("reopen",
-           [](const Archive& self, const nb::list& include, const nb::list& exclude) {
-             return open(self, {.include = names_from(include), .exclude = names_from(exclude)});
+           [](const Archive& self, const nb::list& include, const nb::list& exclude,
+              nb::handle branch) {
+             return open(self, {.include = names_from(include),
+                                .exclude = names_from(exclude),
+                                .select = from_name(branch)});
            })
       .def("dequantized",
            [](const Archive& self) {
@@ -251,10 +254,11 @@ void bind_archive(nb::module_& module) {
       });
 
   module.def("verify_path", [](const std::filesystem::path& path, const nb::list& include,
-                               const nb::list& exclude, unsigned threads) {
+                               const nb::list& exclude, nb::handle branch, unsigned threads) {
     const OpenOptions options{.include = names_from(include),
                               .exclude = names_from(exclude),
-                              .execution = python_execution(threads)};
+                              .execution = python_execution(threads),
+                              .select = from_name(branch)};
     return to_python(released([&] { return verify(path, options); }));
   });
 }

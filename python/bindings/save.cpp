@@ -41,7 +41,14 @@ ConvertOptions to_convert_options(const nb::dict& given) {
                          .dry_run = field<bool>(given, "dry_run"),
                          .config_from = field<std::filesystem::path>(given, "config_from"),
                          .tensors_only = field<bool>(given, "tensors_only"),
-                         .imatrix = field<std::filesystem::path>(given, "imatrix")};
+                         .imatrix = field<std::filesystem::path>(given, "imatrix"),
+                         .select = from_name(given["select"])};
+  for (const nb::handle adapter : given["lora"]) {
+    options.lora.push_back(
+        nb::isinstance<nb::str>(adapter)
+            ? parse_lora(from_name(adapter))
+            : Lora{nb::cast<std::filesystem::path>(adapter[0]), nb::cast<double>(adapter[1])});
+  }
   for (const std::string& rule : names_from(given["tensor_type"]))
     options.tensor_type.push_back(parse_tensor_type(rule));
   for (const nb::handle rule : given["rename"]) {
@@ -87,6 +94,21 @@ std::optional<std::string> convert_to_path(const nb::list& given,
   });
 }
 
+/// As `convert_to_path`. `base_model` has one source or none.
+std::optional<std::string> blend_to_path(const nb::list& given, const std::filesystem::path& target,
+                                         std::string_view method, std::vector<double> weights,
+                                         const nb::list& base_model, const nb::dict& keywords) {
+  BlendOptions options{.method = parse_blend_method(method),
+                       .weights = std::move(weights),
+                       .convert = to_convert_options(keywords)};
+  for (Source& source : to_sources(base_model)) options.base_model = std::move(source);
+  std::vector<Source> sources = to_sources(given);
+  return released([&] {
+    const SavePlan plan = blend(std::move(sources), target, options);
+    return options.convert.dry_run ? std::optional(to_json(plan)) : std::nullopt;
+  });
+}
+
 nb::bytes convert_to_bytes(const nb::list& given, const nb::dict& keywords) {
   const ConvertOptions options = to_convert_options(keywords);
   std::vector<Source> sources = to_sources(given);
@@ -98,6 +120,7 @@ nb::bytes convert_to_bytes(const nb::list& given, const nb::dict& keywords) {
 
 void bind_save(nb::module_& module) {
   module.def("convert", convert_to_path);
+  module.def("blend", blend_to_path);
   module.def("convert_to_bytes", convert_to_bytes);
   module.def("format_of", format_of);
   module.def("all_formats", all_formats);

@@ -13,7 +13,7 @@ from ._core import __version__
 from ._errors import CastError, Error, InvalidFileError, LossError, TenfoldWarning
 from ._load import load
 from ._reports import Diff, Difference, Histogram, Stats, TensorStats, diff, show, stats
-from ._save import convert, save
+from ._save import blend, convert, save
 from ._tensor import Location, Tensor
 from ._verify import Problem, Verification, hash, verify
 from ._writer import Writer
@@ -36,6 +36,7 @@ __all__ = [
     "Verification",
     "Writer",
     "__version__",
+    "blend",
     "convert",
     "diff",
     "hash",

@@ -35,7 +35,7 @@ class Archive(Mapping[str, Tensor]):
         self._path = path
         self._guards = guards
         self._metadata: _metadata.Metadata | None = None
-        self._selections: tuple[tuple[list[str] | None, list[str]], ...] = selections
+        self._selections: tuple[tuple[list[str] | None, list[str], str], ...] = selections
 
     @property
     def format(self) -> str:
@@ -138,6 +138,7 @@ class Archive(Mapping[str, Tensor]):
 def open(
     src: Source,
     *,
+    select: str | None = None,
     include: Patterns = None,
     exclude: Patterns = None,
     formats: str | Iterable[str] | None = None,
@@ -149,6 +150,8 @@ def open(
         src: The path or URL (http, https, s3 or hf) of a file, an index.json or a model folder; a
             whole file's bytes, which are shared and must not change; or a seekable binary file
             object, which is read from its start and must stay open.
+        select: Takes one branch of a checkpoint, such as "model", as the whole. Its name is dropped
+            from the tensors' names before the patterns apply.
         include: Shell patterns. Only tensors whose whole names match one are kept.
         exclude: Shell patterns of names to leave out.
         formats: The ids of the only formats that may open.
@@ -164,7 +167,7 @@ def open(
         guards["formats"] = as_patterns(formats)
         if not guards["formats"]:
             raise ArgumentError("formats names none, so nothing could open")
-    return select(open_whole(src, guards=guards), include, exclude)
+    return narrowed(open_whole(src, guards=guards), include, exclude, select)
 
 
 def open_whole(
@@ -201,11 +204,13 @@ def selection(include: Patterns, exclude: Patterns) -> tuple[list[str], list[str
     return wanted, as_patterns(exclude)
 
 
-def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
+def narrowed(
+    archive: Archive, include: Patterns, exclude: Patterns, branch: str | None = None
+) -> Archive:
     """An empty list for `include` asks for no tensors. Patterns that leave none are an error."""
     wanted = None if include is None else as_patterns(include)
-    patterns = wanted, as_patterns(exclude)
-    if patterns == (None, []):
+    patterns = wanted, as_patterns(exclude), branch or ""
+    if patterns == (None, [], ""):
         return archive
     native = _selected(archive._native, *patterns)
     chosen = Archive(native, archive._path, (*archive._selections, patterns), archive._guards)
@@ -214,9 +219,9 @@ def select(archive: Archive, include: Patterns, exclude: Patterns) -> Archive:
 
 
 def _selected(
-    native: _core.Archive, include: list[str] | None, exclude: list[str]
+    native: _core.Archive, include: list[str] | None, exclude: list[str], branch: str = ""
 ) -> _core.Archive:
-    return native.emptied() if include == [] else native.reopen(include or [], exclude)
+    return native.emptied() if include == [] else native.reopen(include or [], exclude, branch)
 
 
 def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:

@@ -59,6 +59,7 @@ def load(
     cast: Casting = ...,
     threads: int = ...,
     dequantize: bool = ...,
+    select: str | None = ...,
 ) -> dict[str, Any]: ...
 @overload
 def load(
@@ -74,6 +75,7 @@ def load(
     cast: Casting = ...,
     threads: int = ...,
     dequantize: bool = ...,
+    select: str | None = ...,
 ) -> Any: ...
 def load(
     src: Source,
@@ -88,6 +90,7 @@ def load(
     cast: Casting = "round",
     threads: int = 0,
     dequantize: bool = False,
+    select: str | None = None,
 ) -> Any:
     """Loads tensors as a dict of arrays.
 
@@ -105,6 +108,7 @@ def load(
             reaches neither the file nor another load, but a program that rewrites the file changes
             the arrays.
         tree: Gives a checkpoint back with its dicts, lists and scalars, not flat.
+        select: One branch of a checkpoint, such as "model", to take as the whole.
         include: Shell patterns of the names to load.
         exclude: Shell patterns of names to leave out.
         cast: What `dtype` may do to a value; see `Tensor.astype`.
@@ -113,9 +117,10 @@ def load(
             codes and scales. The patterns then match the weights' own names.
     """
     convert = converter(framework, device)
+    whole = open(src, select=select)
     gpu = find_gpu(framework, device)
     native = open(
-        dequantized(open(src)) if dequantize else src, include=include, exclude=exclude
+        dequantized(whole) if dequantize else whole, include=include, exclude=exclude
     )._native
     sharing = _core.Sharing.OWNED if copy else _core.Sharing.PRIVATE
     cast_to = None if dtype is None else dtype_name(dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, TypeAlias, TypedDict
 
 from . import _core
@@ -14,6 +15,7 @@ from ._errors import ArgumentError, ArgumentTypeError
 from ._tensor import Casting
 
 Renames: TypeAlias = str | Mapping[str, str] | Iterable[str | tuple[str, str]] | None
+Adapter: TypeAlias = str | os.PathLike[str] | tuple[str | os.PathLike[str], float]
 
 _FLAGS = ("dequantize", "densify", "append", "checksum", "strict", "quiet")
 _FORMATS = {format.id: format for format in _core.all_formats()}
@@ -44,6 +46,8 @@ class WriteOptions(TypedDict, total=False):
 
 
 class ConvertOptions(WriteOptions, total=False):
+    select: str | None
+    lora: Adapter | Iterable[Adapter] | Mapping[str, float] | None
     include: Patterns
     exclude: Patterns
     rename: Renames
@@ -78,6 +82,8 @@ def native_edits(options: ConvertOptions) -> dict[str, Any]:
 
     include, exclude = selection(options.get("include"), options.get("exclude"))
     return {
+        "select": options.get("select") or "",
+        "lora": _adapters(options.get("lora")),
         "include": include,
         "exclude": exclude,
         "rename": as_renames(options.get("rename")),
@@ -89,6 +95,28 @@ def native_edits(options: ConvertOptions) -> dict[str, Any]:
         "tensors_only": bool(options.get("tensors_only")),
         "dry_run": bool(options.get("dry_run")),
     }
+
+
+def _adapters(given: Any) -> list[Any]:
+    """Each is "ADAPTER[:STRENGTH]", or a pair of a path and its strength."""
+
+    def is_pair(value: Any) -> bool:
+        is_two = isinstance(value, tuple | list) and len(value) == 2
+        return is_two and isinstance(value[0], str | os.PathLike) and isinstance(value[1], Real)
+
+    if isinstance(given, str | os.PathLike) or is_pair(given):
+        given = [given]
+    adapters: list[Any] = []
+    for each in given.items() if isinstance(given, Mapping) else given or ():
+        if isinstance(each, str):
+            adapters.append(each)
+        elif isinstance(each, os.PathLike):
+            adapters.append((each, 1.0))
+        elif is_pair(each):
+            adapters.append((each[0], float(each[1])))
+        else:
+            raise ArgumentTypeError(f"an adapter is a path, or a path and a strength, not {each!r}")
+    return adapters
 
 
 def _assignments(given: Any, as_text: Callable[[Any], str]) -> list[str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
-from ._archive import Archive, Patterns, Source, as_patterns, dequantized, open, select
+from ._archive import Archive, Patterns, Source, as_patterns, dequantized, narrowed, open
 from ._errors import ArgumentError
 from ._ingest import to_handle
 from ._options import Renames, as_renames
@@ -106,14 +106,13 @@ class Diff:
         raise TypeError("a Diff is neither true nor false; ask for .equal")
 
 
-def _archive_of(src: Tensors, dequantize: bool) -> Archive:
-    if dequantize:
-        return dequantized(_archive_of(src, False))
-    if not isinstance(src, Mapping) or isinstance(src, Archive):
-        return open(src)
-    native = _core.Archive()
-    native.add_all(src.items(), to_handle)
-    return Archive(native, None)
+def _archive_of(src: Tensors, dequantize: bool, branch: str | None) -> Archive:
+    if isinstance(src, Mapping) and not isinstance(src, Archive):
+        native = _core.Archive()
+        native.add_all(src.items(), to_handle)
+        src = Archive(native, None)
+    archive = open(src, select=branch)
+    return dequantized(archive) if dequantize else archive
 
 
 def _histogram(fields: dict[str, Any]) -> Histogram:
@@ -139,13 +138,14 @@ def stats(
     html: str | os.PathLike[str] | None = None,
     threads: int = 0,
     dequantize: bool = False,
+    select: str | None = None,
 ) -> Stats:
     """Summarises each tensor, reading it once in bounded memory.
 
     `src` is as for `tenfold.open`, or a dict of arrays. `html` names a page to write as well.
-    `dequantize` is as for `load`.
+    `dequantize` and `select` are as for `load`.
     """
-    archive = select(_archive_of(src, dequantize), include, exclude)
+    archive = narrowed(_archive_of(src, dequantize, select), include, exclude)
     rows = json.loads(_core.stats(archive._native, threads, html, _title(src)))["tensors"]
     for name, row in zip(archive, rows, strict=True):
         row.update(name=name, shape=tuple(row["shape"]), histogram=_histogram(row["histogram"]))
@@ -165,6 +165,7 @@ def diff(
     threads: int = 0,
     metadata: bool = False,
     dequantize: bool = False,
+    select: str | None = None,
 ) -> Diff:
     """Compares tensors by name and logical value, whatever their formats. NaN equals NaN.
 
@@ -179,6 +180,7 @@ def diff(
         threads: At most this many; 0 for every usable CPU.
         metadata: Metadata and a checkpoint's plain values must be equal too.
         dequantize: As for `load`. Tensors then compare by value.
+        select: As for `load`, on both sides.
     """
     options = {
         "metadata": bool(metadata),
@@ -192,7 +194,9 @@ def diff(
         "threads": threads,
     }
     text, only_a, only_b, names = _core.diff(
-        _archive_of(a, dequantize)._edited(), _archive_of(b, dequantize)._edited(), options
+        _archive_of(a, dequantize, select)._edited(),
+        _archive_of(b, dequantize, select)._edited(),
+        options,
     )
     found = json.loads(text)
     different = []
@@ -208,6 +212,8 @@ def diff(
     )
 
 
-def show(src: Tensors, expression: str = "", *, dequantize: bool = False) -> str:
+def show(
+    src: Tensors, expression: str = "", *, dequantize: bool = False, select: str | None = None
+) -> str:
     """A tensor or a slice, as in "w[0:4, ::2]", as NumPy prints it. Only what is shown is read."""
-    return _core.show(_archive_of(src, dequantize)._native, expression)
+    return _core.show(_archive_of(src, dequantize, select)._native, expression)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import IO, Any, TypeAlias, Unpack
+from typing import IO, Any, Literal, TypeAlias, Unpack
 
 from . import _core, _metadata
 from ._archive import Archive, Source, open_whole
@@ -110,6 +110,8 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
         format: A format id, if not the one that the extension names.
         dtype: Casts real floating tensors, and no others.
         cast: "round" (the default), "exact" or "saturate"; see `Tensor.astype`.
+        select: Takes one branch of a checkpoint, such as "model", as the whole.
+        lora: LoRA adapters to merge: paths, or pairs of a path and a strength.
         include, exclude: Shell patterns of the names to keep and to leave out.
         rename: "REGEX=TEXT", a list of those, or a dict from patterns to their replacements.
         meta: Metadata to set, as a dict in which None removes a key, or as "KEY=VALUE" strings.
@@ -136,13 +138,53 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
         threads: At most this many; by default every usable CPU.
         quiet: Gives no warnings.
     """
+        return _write(_native_sources(src, options), dst, options, force=False)
+
+
+def blend(
+    sources: Sequence[Source],
+    dst: str | os.PathLike[str],
+    *,
+    method: Literal["linear", "slerp", "add"] = "linear",
+    weights: Iterable[float] | None = None,
+    base_model: Source | None = None,
+    **options: Unpack[ConvertOptions],
+) -> Any:
+    """Blends models whose names and shapes agree, streaming them in bounded memory.
+
+    The first source gives the config, the tokenizer, the dtypes, and tensors that are not floats.
+
+    Args:
+        sources: Each as for `tenfold.open`.
+        dst: A path or an s3 URL, as for `convert`.
+        method: "linear" is the weighted mean. "slerp" turns each tensor of the first of two sources
+            toward the second. "add" is `base_model + sum(weight * (source - base_model))`.
+        weights: One for each source; by default all are 1.
+        base_model: For "add": the model that the sources were tuned from.
+        **options: As for `convert`.
+    """
+    if not isinstance(dst, str | os.PathLike):
+        raise ArgumentTypeError(f"cannot blend into a {type(dst).__name__}; give a path")
+    settings = native_options(options, ConvertOptions, force=False) | native_edits(options)
+    plan = _core.blend(
+        _native_sources(sources, options),
+        dst,
+        method,
+        [] if weights is None else [float(weight) for weight in weights],
+        [] if base_model is None else _native_sources(base_model, options),
+        settings,
+    )
+    return None if plan is None else json.loads(plan)
+
+
+def _native_sources(src: Source | Sequence[Source], options: ConvertOptions) -> list[Any]:
+    """Each is a path or a native archive."""
     quiet, strict = bool(options.get("quiet")), bool(options.get("strict"))
     sources: Any = src if isinstance(src, list | tuple) else [src]
-    natives = [
+    return [
         each if isinstance(each, str | os.PathLike) else open_whole(each, quiet, strict)._edited()
         for each in sources
     ]
-    return _write(natives, dst, options, force=False)
 
 
 def _write(sources: list[Any], target: Target, options: ConvertOptions, *, force: bool) -> Any:

@@ -37,17 +37,26 @@ class Verification:
 
 
 def verify(
-    src: Source, *, include: Patterns = None, exclude: Patterns = None, threads: int = 0
+    src: Source,
+    *,
+    select: str | None = None,
+    include: Patterns = None,
+    exclude: Patterns = None,
+    threads: int = 0,
 ) -> Verification:
     """Reads every tensor, checking the file's structure and its stored checksums.
 
     Damage is reported, not raised. The arguments are as for `tenfold.load`.
     """
     if isinstance(src, str | os.PathLike):
-        found = _core.verify_path(src, as_patterns(include), as_patterns(exclude), threads)
+        found = _core.verify_path(
+            src, as_patterns(include), as_patterns(exclude), select or "", threads
+        )
     else:
         try:
-            found = open(src, include=include, exclude=exclude)._native.verify(threads)
+            found = open(src, select=select, include=include, exclude=exclude)._native.verify(
+                threads
+            )
         except InvalidFileError as error:
             found = 0, 0, [(error.tensor, str(error))]
     checked, unchecked, problems = found
@@ -58,6 +67,7 @@ def hash(
     src: Source,
     algorithm: str = "xxh3",
     *,
+    select: str | None = None,
     include: Patterns = None,
     exclude: Patterns = None,
     threads: int = 0,
@@ -66,4 +76,6 @@ def hash(
 
     It is zTensor's content digest. `algorithm` is "xxh3" or "sha256".
     """
-    return open(src, include=include, exclude=exclude)._native.hash(algorithm, threads)
+    return open(src, select=select, include=include, exclude=exclude)._native.hash(
+        algorithm, threads
+    )

@@ -105,7 +105,7 @@ tenfold::Casting to_casting(tenfold_casting casting) {
 }
 
 /// An older caller's struct is shorter, and a newer one's must leave what we do not know at zero.
-tenfold::SaveOptions to_options(const tenfold_save_options* given) {
+tenfold_save_options known_options(const tenfold_save_options* given) {
   tenfold_save_options known{};
   if (given != nullptr) {
     const std::span bytes(reinterpret_cast<const char*>(given), given->struct_size);
@@ -117,18 +117,46 @@ tenfold::SaveOptions to_options(const tenfold_save_options* given) {
                   "the options have no struct_size, or fields that this version does not know");
     }
   }
-  return {.format = known.format != nullptr ? known.format : "",
+  return known;
+}
+
+const char* or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+tenfold::SaveOptions to_options(const tenfold_save_options& known) {
+  return {.format = or_empty(known.format),
           .dtype = known.dtype != nullptr ? std::optional(tenfold::parse_dtype(known.dtype))
                                           : std::nullopt,
           .cast = to_casting(known.cast),
+          .dequantize = known.dequantize != 0,
+          .quantize = or_empty(known.quantize),
           .align = known.align,
-          .compress = known.compress != nullptr ? known.compress : "",
+          .compress = or_empty(known.compress),
           .max_shard_size = known.max_shard_size,
           .strict = known.strict != 0,
           .durable = known.durable != 0,
           .force = known.keep_existing == 0,
           .execution = {.threads = known.threads},
           .replace_read_only = known.replace_read_only != 0};
+}
+
+tenfold::ConvertOptions to_convert_options(const tenfold_save_options* given) {
+  const tenfold_save_options known = known_options(given);
+  tenfold::ConvertOptions options{.save = to_options(known),
+                                  .force = known.keep_existing == 0,
+                                  .config_from = or_empty(known.config_from),
+                                  .tensors_only = known.tensors_only != 0,
+                                  .imatrix = or_empty(known.imatrix),
+                                  .select = or_empty(known.select)};
+  for (std::size_t i = 0; i < known.lora_count; ++i)
+    options.lora.push_back({required(required(known.lora)[i].path), known.lora[i].strength});
+  return options;
+}
+
+std::vector<tenfold::Source> to_sources(const char* const* sources, std::size_t count) {
+  std::vector<tenfold::Source> paths;
+  for (const char* source : std::span(required(sources), count))
+    paths.emplace_back(required(source));
+  return paths;
 }
 
 const tenfold::Archive::Entry* entry_at(const tenfold_archive* archive, std::size_t index) {
@@ -233,17 +261,33 @@ tenfold_status tenfold_archive_set_metadata(tenfold_archive* archive, const char
 
 tenfold_status tenfold_save(const tenfold_archive* archive, const char* path,
                             const tenfold_save_options* options) {
-  return guarded([&] { save(required(archive)->archive, required(path), to_options(options)); });
+  return guarded([&] {
+    const tenfold::ConvertOptions all = to_convert_options(options);
+    if (!all.select.empty() || !all.config_from.empty() || !all.imatrix.empty() ||
+        !all.lora.empty())
+      throw Error(
+          ErrorKind::invalid_argument,
+          "select, config_from, imatrix and lora are for tenfold_convert and tenfold_blend");
+    save(required(archive)->archive, required(path), all.save);
+  });
 }
 
 tenfold_status tenfold_convert(const char* const* sources, size_t count, const char* target,
                                const tenfold_save_options* options) {
   return guarded([&] {
-    std::vector<tenfold::Source> paths;
-    for (const char* source : std::span(required(sources), count))
-      paths.emplace_back(required(source));
-    const tenfold::SaveOptions save = to_options(options);
-    tenfold::convert(std::move(paths), required(target), {.save = save, .force = save.force});
+    tenfold::convert(to_sources(sources, count), required(target), to_convert_options(options));
+  });
+}
+
+tenfold_status tenfold_blend(const char* const* sources, size_t count, const char* target,
+                             const char* method, const double* weights, const char* base_model,
+                             const tenfold_save_options* options) {
+  return guarded([&] {
+    tenfold::BlendOptions blending{.convert = to_convert_options(options)};
+    if (method != nullptr) blending.method = tenfold::parse_blend_method(method);
+    if (weights != nullptr) blending.weights.assign(weights, weights + count);
+    if (base_model != nullptr) blending.base_model = base_model;
+    tenfold::blend(to_sources(sources, count), required(target), blending);
   });
 }
 

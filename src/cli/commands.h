@@ -16,7 +16,7 @@ enum class Exit : std::uint8_t { ok = 0, found_fault = 1, failed = 2 };
 /// Everything that the command line can say. Each command reads its own share.
 struct Arguments {
   std::string source;
-  /// The second file of `diff`; and the sources and then the target of `convert`.
+  /// The second file of `diff`; and the sources and then the target of `convert` and `blend`.
   std::string other;
   std::vector<std::string> paths;
   std::string expression;
@@ -26,6 +26,10 @@ struct Arguments {
   std::vector<std::string> meta;
   std::vector<std::string> meta_file;
   std::vector<std::string> tensor_type;
+  std::vector<std::string> lora;
+  std::string method = "linear";
+  std::vector<double> weights;
+  std::string base_model;
   std::string config_from;
   std::string imatrix;
   bool tensors_only = false;
@@ -42,6 +46,7 @@ struct Arguments {
 
 Exit ls(const Arguments& arguments, Console& console);
 Exit convert(const Arguments& arguments, Console& console);
+Exit blend(const Arguments& arguments, Console& console);
 Exit show(const Arguments& arguments, Console& console);
 Exit stats(const Arguments& arguments, Console& console);
 Exit diff(const Arguments& arguments, Console& console);

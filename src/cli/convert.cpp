@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <tenfold/blend.h>
 #include <tenfold/convert.h>
 #include <tenfold/error.h>
 #include <tenfold/text.h>
@@ -40,9 +41,7 @@ std::string file_list(std::string_view verb, const std::vector<std::string>& nam
   return text + (named < names.size() ? ", ...\n" : "\n");
 }
 
-}  // namespace
-
-Exit convert(const Arguments& arguments, Console& console) {
+ConvertOptions convert_options(const Arguments& arguments) {
   if (arguments.paths.size() < 2)
     throw Error(ErrorKind::invalid_argument, "DST is required; see --help");
   ConvertOptions options{.include = arguments.open.include,
@@ -53,17 +52,23 @@ Exit convert(const Arguments& arguments, Console& console) {
                          .dry_run = arguments.dry_run,
                          .config_from = arguments.config_from,
                          .tensors_only = arguments.tensors_only,
-                         .imatrix = arguments.imatrix};
+                         .imatrix = arguments.imatrix,
+                         .select = arguments.open.select};
   options.save.replace_read_only = arguments.force;
   std::ranges::transform(arguments.rename, std::back_inserter(options.rename), parse_rename);
   std::ranges::transform(arguments.meta, std::back_inserter(options.meta), parse_metadata_edit);
   std::ranges::transform(arguments.meta_file, std::back_inserter(options.meta), read_metadata_edit);
   std::ranges::transform(arguments.tensor_type, std::back_inserter(options.tensor_type),
                          parse_tensor_type);
-  if (!arguments.dry_run) defer_interrupts();
-  const SavePlan plan =
-      tenfold::convert(std::vector<Source>(arguments.paths.begin(), arguments.paths.end() - 1),
-                       arguments.paths.back(), options);
+  std::ranges::transform(arguments.lora, std::back_inserter(options.lora), parse_lora);
+  return options;
+}
+
+std::vector<Source> sources_of(const Arguments& arguments) {
+  return {arguments.paths.begin(), arguments.paths.end() - 1};
+}
+
+Exit report(const SavePlan& plan, const Arguments& arguments, Console& console) {
   if (arguments.json) {
     console.result(to_json(plan) + '\n');
     return Exit::ok;
@@ -83,6 +88,25 @@ Exit convert(const Arguments& arguments, Console& console) {
                     file_list("left out", plan.left_out, false));
   }
   return Exit::ok;
+}
+
+}  // namespace
+
+Exit convert(const Arguments& arguments, Console& console) {
+  const ConvertOptions options = convert_options(arguments);
+  if (!arguments.dry_run) defer_interrupts();
+  return report(tenfold::convert(sources_of(arguments), arguments.paths.back(), options), arguments,
+                console);
+}
+
+Exit blend(const Arguments& arguments, Console& console) {
+  BlendOptions options{.method = parse_blend_method(arguments.method),
+                       .weights = arguments.weights,
+                       .convert = convert_options(arguments)};
+  if (!arguments.base_model.empty()) options.base_model = arguments.base_model;
+  if (!arguments.dry_run) defer_interrupts();
+  return report(tenfold::blend(sources_of(arguments), arguments.paths.back(), options), arguments,
+                console);
 }
 
 }  // namespace tenfold::cli

@@ -79,7 +79,8 @@ std::string describe_others(std::string_view what, const std::vector<std::string
 Exit diff(const Arguments& arguments, Console& console) {
   const OpenOptions whole{.limits = arguments.open.limits,
                           .execution = arguments.open.execution,
-                          .dequantize = arguments.open.dequantize};
+                          .dequantize = arguments.open.dequantize,
+                          .select = arguments.open.select};
   // Dequantized weights are float32, so they are compared by value.
   const auto atol = whole.dequantize ? std::optional(arguments.atol.value_or(0)) : arguments.atol;
   const Diff result = tenfold::diff(open(arguments.source, whole), open(arguments.other, whole),

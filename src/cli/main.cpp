@@ -72,7 +72,13 @@ class CommandLine {
         add_command("convert", "Write a model or its tensors in another format or type", convert,
                     "  tenfold convert model.pt model.safetensors --dtype bf16\n"
                     "  tenfold convert ./model-awq out/ --dequantize --dtype bf16\n"
+                    "  tenfold convert base/ tuned.gguf --lora adapter/ --quantize q4_k_m\n"
                     "  tenfold convert a.npz b.npz both.zt --rename '^old=new' --dry-run"));
+    add_blend_options(
+        add_command("blend", "Average or interpolate models of the same shape", blend,
+                    "  tenfold blend step-1000/ step-2000/ step-3000/ averaged/\n"
+                    "  tenfold blend a/ b/ out/ --method slerp --weights 0.7,0.3\n"
+                    "  tenfold blend math/ code/ out/ --method add --base-model base/"));
     app_.add_subcommand("completion", "Print a script that completes commands in a shell")
         ->footer("Example:\n  source <(tenfold completion bash)")
         ->add_option("SHELL", shell_, "bash, zsh or fish")
@@ -112,7 +118,7 @@ class CommandLine {
     CLI::App& app = *app_.add_subcommand(name, description);
     app.footer("Examples:\n" + examples);
     app.callback([this, command] { command_ = command; });
-    if (command != convert) {
+    if (command != convert && command != blend) {
       app.add_option(command == diff ? "A" : "SRC", arguments_.source,
                      "A tensor file, an index.json, a model folder or a URL")
           ->required()
@@ -133,6 +139,7 @@ class CommandLine {
         {"dtype", "bfloat16 float16 float32 float64 float8_e4m3fn float8_e5m2"},
         {"cast", "exact round saturate"},
         {"algorithm", "xxh3 sha256"},
+        {"method", "linear slerp add"},
         {"quantize",
          "q8_0 q4_0 q4_1 q5_0 q5_1 q2_k q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m q6_k "
          "fp8_dynamic fp8_block"}};
@@ -178,7 +185,23 @@ class CommandLine {
     add_html_option(app);
   }
 
+  void add_blend_options(CLI::App& app) {
+    app.add_option("--method", arguments_.method, "linear (default), slerp or add")
+        ->option_text("NAME");
+    app.add_option("--weights", arguments_.weights, "One for each source, as in 0.3,0.7")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->option_text("W,...");
+    app.add_option("--base-model", arguments_.base_model,
+                   "add: the model that the sources were tuned from")
+        ->option_text("SRC");
+    add_convert_options(app);
+  }
+
   void add_common_options(CLI::App& app) {
+    app.add_option("--select", arguments_.open.select,
+                   "Take one branch of a checkpoint, such as model, as the whole")
+        ->option_text("BRANCH");
     add_repeatable(app, "--include", "GLOB", arguments_.open.include,
                    "Take only tensors whose names match");
     add_repeatable(app, "--exclude", "GLOB", arguments_.open.exclude,
@@ -228,6 +251,8 @@ class CommandLine {
         ->option_text("FILE");
     add_repeatable(app, "--tensor-type", "GLOB=T", arguments_.tensor_type,
                    "Give matching tensors a dtype, a block type or keep");
+    add_repeatable(app, "--lora", "ADAPTER[:X]", arguments_.lora,
+                   "Merge a LoRA adapter, at strength X");
     app.add_option("--config-from", arguments_.config_from,
                    "Make a model, with this one's config and tokenizer")
         ->option_text("MODEL");

@@ -2,7 +2,11 @@
 #include <tenfold/error.h>
 #include <tenfold/text.h>
 
+#include <utility>
+
 #include "architectures/recipes.h"
+#include "convert/adapters.h"
+#include "convert/conversion.h"
 #include "convert/edits.h"
 #include "convert/gguf_model.h"
 #include "convert/model.h"
@@ -15,19 +19,34 @@
 namespace tenfold {
 namespace {
 
-OpenOptions reading_options(const ConvertOptions& options) {
-  return {
-      .strict = options.save.strict, .limits = options.limits, .execution = options.save.execution};
+/// Merges into tensors that are not saved as a model, by the config beside them if there is one.
+Archive merge_adapters(std::vector<Archive> sources, const Adapters& adapters,
+                       const ConvertOptions& options) {
+  passes::lora::Model model{
+      .folder = "",
+      .weights = apply_edits(
+          std::move(sources), "",
+          {.save = {.strict = options.save.strict, .execution = options.save.execution}})};
+  if (const auto& origin = origin_of(model.weights))
+    model.config = Config::read(*origin->folder, "config.json").value_or(Config());
+  const Value before = model.config.value();
+  adapters.merge_into(std::span(&model, 1));
+  if (model.config.value() != before)
+    warn(options.save.execution,
+         "the adapter unties the head or resizes the vocabulary, so the model's config no longer "
+         "fits these tensors; convert the model's folder to a folder to get one that does");
+  return std::move(model.weights);
 }
 
 /// Opens the sources and edits them into the one archive that is saved.
 Archive prepare(std::vector<Source> sources, const std::string& format,
-                const ConvertOptions& options) {
-  std::vector<Archive> archives;
-  archives.reserve(sources.size());
-  for (Source& source : sources)
-    archives.push_back(std::visit(
-        [&](auto& each) { return open(std::move(each), reading_options(options)); }, source));
+                const ConvertOptions& options, const WeightsHook& hook, const Adapters* adapters) {
+  std::vector<Archive> archives = open_sources(std::move(sources), options);
+  opening::run_opening(options.save.execution, [&] {
+    if (hook) archives[0] = hook(std::move(archives[0]), "");
+    if (adapters != nullptr && !adapters->empty())
+      archives = {merge_adapters(std::move(archives), *adapters, options)};
+  });
   return apply_edits(std::move(archives), format, options);
 }
 
@@ -55,7 +74,9 @@ std::optional<ModelSource> as_model(std::vector<Source>& sources,
         (is_gguf || is_folder_target(target, options.save))) {
       model = {place.folder, label};
     } else {
-      sources[0] = opening::Opener().open(place, label, reading_options(options));
+      OpenOptions whole = reading_options(options);
+      whole.select.clear();
+      sources[0] = opening::Opener().open(place, label, whole);
     }
   });
   return model;
@@ -92,43 +113,45 @@ ModelSource other_config(const std::filesystem::path& target, const ConvertOptio
   return model;
 }
 
-SavePlan convert_with_other_config(std::vector<Source> sources, const std::filesystem::path& target,
-                                   const ConvertOptions& options) {
+/// The sources' tensors, as the weights of the model that `config_from` names.
+ModelSource with_other_config(std::vector<Source> sources, const std::filesystem::path& target,
+                              const ConvertOptions& options, const WeightsHook& hook) {
   ModelSource model = other_config(target, options);
-  const bool is_gguf = is_gguf_target(target, options.save);
   ConvertOptions of_names = options;
-  if (is_gguf) of_names.meta.clear();
-  model.weights = prepare(std::move(sources), "", of_names);
-  if (architectures::is_gguf_model(*model.weights)) {
-    opening::run_opening(options.save.execution, [&] {
-      model.weights = weights_of_gguf_model(*std::move(model.weights), *model.folder, options.save);
-    });
-  }
-  if (is_gguf)
-    return save_gguf_model(
-        read_as_gguf_model(std::move(model), {.meta = options.meta, .save = options.save}), target,
-        options);
-  refuse_imatrix(options);
-  return convert_model(std::move(model), target, options);
+  if (is_gguf_target(target, options.save)) of_names.meta.clear();
+  Archive weights = prepare(std::move(sources), "", of_names, hook, nullptr);
+  opening::run_opening(options.save.execution, [&] {
+    model.weights = architectures::is_gguf_model(weights)
+                        ? weights_of_gguf_model(std::move(weights), *model.folder, options.save)
+                        : std::move(weights);
+  });
+  return model;
 }
 
 }  // namespace
 
-SavePlan convert(std::vector<Source> sources, const std::filesystem::path& target,
-                 const ConvertOptions& options) {
-  if (!options.config_from.empty())
-    return convert_with_other_config(std::move(sources), target, options);
+SavePlan run_conversion(std::vector<Source> sources, const std::filesystem::path& target,
+                        const ConvertOptions& options, const WeightsHook& hook) {
   const bool is_gguf = is_gguf_target(target, options.save);
-  if (auto model = as_model(sources, target, options)) {
-    if (is_gguf)
-      return save_gguf_model(read_as_gguf_model(*std::move(model), options), target, options);
+  const Adapters adapters(options);
+  std::optional<ModelSource> model;
+  if (!options.config_from.empty()) {
+    model = with_other_config(std::exchange(sources, {}), target, options, hook);
+  } else {
+    model = as_model(sources, target, options);
+    if (model) model->hook = hook;
+  }
+  if (model && is_gguf)
+    return save_gguf_model(read_as_gguf_model(*std::move(model), adapters, options), target,
+                           options);
+  if (model) {
     refuse_imatrix(options);
-    return convert_model(*std::move(model), target, options);
+    return convert_model(*std::move(model), adapters, target, options);
   }
   SaveOptions writing = options.save;
   writing.force = options.force;
   const std::string format = writing.format.empty() ? format_of(target) : writing.format;
-  Archive archive = prepare(std::move(sources), format, options);
+  Archive archive = prepare(std::move(sources), format, options, hook, &adapters);
   if (!options.tensors_only && architectures::is_gguf_model(archive)) {
     if (is_gguf) return save_gguf_model(std::move(archive), target, options);
     if (stores::names_folder(target))
@@ -138,6 +161,11 @@ SavePlan convert(std::vector<Source> sources, const std::filesystem::path& targe
   }
   refuse_model_options(options);
   return saving::to_path(std::move(archive), target, writing, options.tensor_type, options.dry_run);
+}
+
+SavePlan convert(std::vector<Source> sources, const std::filesystem::path& target,
+                 const ConvertOptions& options) {
+  return run_conversion(std::move(sources), target, options, nullptr);
 }
 
 SavePlan convert(Source source, const std::filesystem::path& target,
@@ -150,8 +178,10 @@ SavePlan convert(Source source, const std::filesystem::path& target,
 Buffer convert_to_buffer(std::vector<Source> sources, const ConvertOptions& options) {
   if (options.dry_run) throw Error(ErrorKind::invalid_argument, "a dry run needs a path");
   refuse_model_options(options);
-  return saving::to_buffer(prepare(std::move(sources), options.save.format, options), options.save,
-                           options.tensor_type);
+  const Adapters adapters(options);
+  return saving::to_buffer(
+      prepare(std::move(sources), options.save.format, options, nullptr, &adapters), options.save,
+      options.tensor_type);
 }
 
 }  // namespace tenfold

@@ -15,17 +15,29 @@
 
 namespace tenfold {
 
-Archive apply_edits(std::vector<Archive> sources, const std::string& format,
-                    const ConvertOptions& options) {
-  const Execution& execution = options.save.execution;
+OpenOptions reading_options(const ConvertOptions& options) {
+  return {.strict = options.save.strict,
+          .limits = options.limits,
+          .execution = options.save.execution,
+          .select = options.select};
+}
+
+std::vector<Archive> open_sources(std::vector<Source> sources, const ConvertOptions& options) {
+  std::vector<Archive> archives;
+  archives.reserve(sources.size());
+  for (Source& source : sources)
+    archives.push_back(std::visit(
+        [&](auto& each) { return open(std::move(each), reading_options(options)); }, source));
+  return archives;
+}
+
+bool has_name_edits(const ConvertOptions& options) {
+  return !options.select.empty() || !options.include.empty() || !options.exclude.empty() ||
+         !options.rename.empty();
+}
+
+void edit_names(std::vector<Archive>& sources, const ConvertOptions& options) {
   passes::Renamer renamer(options.rename);
-  // Patterns and renames then go by the weights' own names. Several sources may be the shards of
-  // one model, whose weights are whole only once they are merged.
-  if (options.save.dequantize && sources.size() == 1) {
-    decode_records(sources[0]);
-    sources[0] = passes::dequantize_weights(
-        passes::drop_removed_records(std::move(sources[0]), options.meta));
-  }
   passes::require_matches(sources, options.include, options.exclude);
   for (Archive& source : sources) {
     decode_records(source);
@@ -33,7 +45,20 @@ Archive apply_edits(std::vector<Archive> sources, const std::string& format,
     source = passes::keep_matching(std::move(source), options.include, options.exclude);
     source = passes::rename(std::move(source), renamer);
   }
-  renamer.warn_of_unmatched(execution);
+  renamer.warn_of_unmatched(options.save.execution);
+}
+
+Archive apply_edits(std::vector<Archive> sources, const std::string& format,
+                    const ConvertOptions& options) {
+  const Execution& execution = options.save.execution;
+  // Patterns and renames then go by the weights' own names. Several sources may be the shards of
+  // one model, whose weights are whole only once they are merged.
+  if (options.save.dequantize && sources.size() == 1) {
+    decode_records(sources[0]);
+    sources[0] = passes::dequantize_weights(
+        passes::drop_removed_records(std::move(sources[0]), options.meta));
+  }
+  edit_names(sources, options);
 
   passes::Losses losses;
   Archive archive = passes::unite(std::move(sources), losses);

@@ -25,13 +25,13 @@
 namespace tenfold {
 namespace {
 
-architectures::Description describe_folder(const stores::Store& folder) {
-  const auto config = Config::read(folder, "config.json");
+Config config_in(const stores::Store& folder) {
+  auto config = Config::read(folder, "config.json");
   if (!config)
     throw Error(ErrorKind::unsupported,
                 "it has no config.json, so it is no language model that llama.cpp runs")
         .suggest("; to move just the tensors, pass {}", {{"tensors_only", "true"}});
-  return architectures::describe(*config);
+  return *std::move(config);
 }
 
 /// The folder's own name. In the Hub's cache, that is two levels above a snapshot.
@@ -45,9 +45,9 @@ std::string model_name(const std::string& label) {
       repository.rfind("--") == std::string::npos ? 0 : repository.rfind("--") + 2));
 }
 
-Archive map_to_gguf(const stores::Store& folder, Archive weights, const std::string& name,
-                    const SaveOptions& options) {
-  const architectures::Description model = describe_folder(folder);
+Archive map_to_gguf(const stores::Store& folder, const Config& config, Archive weights,
+                    const std::string& name, const SaveOptions& options) {
+  const architectures::Description model = architectures::describe(config);
   if (options.dequantize) weights = passes::dequantize(std::move(weights));
   if (const std::string scheme = quantization_of(weights); !scheme.empty())
     throw make_error(ErrorKind::invalid_argument,
@@ -122,23 +122,25 @@ void apply_imatrix(Archive& model, passes::TargetTypes& types, const ConvertOpti
 
 }  // namespace
 
-Archive read_as_gguf_model(ModelSource source, const ConvertOptions& options) {
+Archive read_as_gguf_model(ModelSource source, const Adapters& adapters,
+                           const ConvertOptions& options) {
   Archive model;
   opening::run_opening(options.save.execution, [&] {
     in_file(source.label, [&] {
-      if (!source.weights) {
-        const OpenOptions reading{.strict = options.save.strict,
-                                  .limits = options.limits,
-                                  .execution = options.save.execution};
-        source.weights =
-            opening::Opener().open(stores::Place{.folder = source.folder}, source.label, reading);
-      }
-      ConvertOptions of_names = options;
+      Archive weights = source.weights
+                            ? *source.weights
+                            : opening::Opener().open(stores::Place{.folder = source.folder},
+                                                     source.label, reading_options(options));
+      const bool is_mapped = architectures::is_gguf_model(weights);
+      passes::lora::Model text_model = hooked(
+          {"", std::move(weights), is_mapped ? Config() : config_in(*source.folder)}, source.hook);
+      adapters.merge_into(std::span(&text_model, 1));
+      ConvertOptions of_names = source.weights ? ConvertOptions{.save = options.save} : options;
       of_names.meta.clear();
-      model = apply_edits({*std::move(source.weights)}, "", of_names);
-      if (!architectures::is_gguf_model(model))
-        model =
-            map_to_gguf(*source.folder, std::move(model), model_name(source.label), options.save);
+      model = apply_edits({std::move(text_model.weights)}, "", of_names);
+      if (!is_mapped)
+        model = map_to_gguf(*adapters.over(source.folder).folder, text_model.config,
+                            std::move(model), model_name(source.label), options.save);
     });
   });
   return passes::edit_metadata(std::move(model), options.meta, true);
@@ -178,7 +180,7 @@ SavePlan save_gguf_model(Archive model, const std::filesystem::path& target,
 
 Archive weights_of_gguf_model(Archive model, const stores::Store& folder,
                               const SaveOptions& options) {
-  const architectures::Description description = describe_folder(folder);
+  const architectures::Description description = architectures::describe(config_in(folder));
   if (const std::string& given = model.metadata().at("general.architecture").as_string();
       given != description.architecture)
     fail(ErrorKind::invalid_argument, "the GGUF's architecture is {}, but this model's is {}",

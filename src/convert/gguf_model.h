@@ -14,7 +14,8 @@ namespace tenfold {
 constexpr std::string_view gguf_format = "gguf";
 
 /// A model folder's weights, config and tokenizer under llama.cpp's names, with the edits applied.
-Archive read_as_gguf_model(ModelSource source, const ConvertOptions& options);
+Archive read_as_gguf_model(ModelSource source, const Adapters& adapters,
+                           const ConvertOptions& options);
 
 /// Gives a model's tensors the types that the options ask for, by llama.cpp's recipes, and saves
 /// it.

@@ -22,6 +22,7 @@
 #include "open/repository.h"
 #include "passes/dequantize.h"
 #include "passes/fp8.h"
+#include "passes/head.h"
 #include "passes/retype.h"
 #include "passes/shared_weights.h"
 #include "passes/ties.h"
@@ -104,8 +105,10 @@ struct Converted {
 
 class ModelConversion {
  public:
-  ModelConversion(ModelSource source, const fs::path& target, const ConvertOptions& options)
+  ModelConversion(ModelSource source, const Adapters& adapters, const fs::path& target,
+                  const ConvertOptions& options)
       : source_(std::move(source)),
+        adapters_(adapters),
         target_(target),
         options_(options),
         format_(options.save.format.empty() ? formats::all()[0]
@@ -151,35 +154,58 @@ class ModelConversion {
            "a model folder is quantized to fp8_dynamic or fp8_block, not {}", quote(save.quantize));
   }
 
-  void read_components() {
+  /// The one that has other weights comes first, and has no files.
+  std::vector<opening::Component> find_components() {
+    Adapters::Files files = adapters_.over(source_.folder);
+    source_.folder = std::move(files.folder);
+    hidden_ = std::move(files.hidden);
     repository_ = opening::survey(*source_.folder);
+    repository_.left_out.insert(repository_.left_out.end(), hidden_.begin(), hidden_.end());
     leave_out_the_target();
-    std::vector<opening::Component>& components = repository_.components;
+    std::vector<opening::Component> components = repository_.components;
     if (source_.weights) {
       const bool is_adapter = !source_.folder->holds("config.json");
       if (is_adapter && !source_.folder->holds("adapter_config.json"))
         fail(ErrorKind::invalid_argument,
              "it has no config.json; of a pipeline, name one component's folder");
       std::erase_if(components, [](const opening::Component& each) { return each.folder.empty(); });
-      add({.folder = "", .files = {}, .is_adapter = is_adapter}, *std::move(source_.weights));
+      components.insert(components.begin(), {.folder = "", .files = {}, .is_adapter = is_adapter});
     }
-    if (components.empty() && parts_.empty())
-      fail(ErrorKind::file_not_found, "the folder holds no tensor file");
-    const bool has_own_weights = parts_.empty();
-    const bool has_name_edits =
-        !options_.include.empty() || !options_.exclude.empty() || !options_.rename.empty();
-    if (has_own_weights && has_name_edits && components.size() > 1)
+    if (components.empty()) fail(ErrorKind::file_not_found, "the folder holds no tensor file");
+    if (!source_.weights && has_name_edits(options_) && components.size() > 1)
       refuse("the model has several sets of weights, so patterns and renames would be ambiguous");
-    const OpenOptions reading{.strict = options_.save.strict,
-                              .limits = options_.limits,
-                              .execution = options_.save.execution};
-    const ConvertOptions unedited{.save = options_.save};
+    return components;
+  }
+
+  void read_components() {
+    const std::vector<opening::Component> components = find_components();
+    const ConvertOptions unedited{.save = options_.save, .limits = options_.limits};
+    const ConvertOptions& edits = source_.weights ? unedited : options_;
+    std::vector<std::optional<Config>> configs;
+    std::vector<passes::lora::Model> models;
     for (const opening::Component& component : components) {
-      std::vector<Archive> one{
-          opening::Opener().open(*source_.folder, component.files, source_.label, reading)};
-      add(component, apply_edits(std::move(one), std::string(format_.id),
-                                 has_own_weights ? options_ : unedited));
+      configs.push_back(Config::read(*source_.folder, component.config_name()));
+      Archive weights = source_.weights && models.empty()
+                            ? *source_.weights
+                            : opening::Opener().open(*source_.folder, component.files,
+                                                     source_.label, reading_options(edits));
+      require_library_names(weights);
+      models.push_back(hooked(
+          {component.folder, std::move(weights), configs.back().value_or(Config())}, source_.hook));
     }
+    adapters_.merge_into(models);
+    for (std::size_t i = 0; i < models.size(); ++i) {
+      add(components[i],
+          apply_edits({std::move(models[i].weights)}, std::string(format_.id), edits), configs[i]);
+      if (configs[i]) parts_.back().set_config(models[i].config);
+    }
+  }
+
+  static void require_library_names(const Archive& archive) {
+    if (!archive.format().empty() && formats::by_id(archive.format()).has_own_names)
+      refuse(
+          fmt::format("the weights are in {}, which does not name them as the model's library does",
+                      archive.format()));
   }
 
   /// A target inside the source is no part of it, though an earlier run may have left it there.
@@ -197,11 +223,7 @@ class ModelConversion {
     std::erase_if(repository_.left_out, is_inside);
   }
 
-  void add(const opening::Component& component, Archive archive) {
-    if (!archive.format().empty() && formats::by_id(archive.format()).has_own_names)
-      refuse(
-          fmt::format("the weights are in {}, which does not name them as the model's library does",
-                      archive.format()));
+  void add(const opening::Component& component, Archive archive, std::optional<Config> config) {
     const std::string file = component.files.root.empty()
                                  ? ""
                                  : (fs::path(source_.label) / component.files.root).native();
@@ -212,8 +234,7 @@ class ModelConversion {
           .in_file(file);
     if (options_.save.dequantize) archive = passes::dequantize_weights(std::move(archive));
     const bool is_quantized = !quantization_of(archive).empty();
-    parts_.push_back({component, std::move(archive),
-                      Config::read(*source_.folder, component.config_name()), false, is_quantized});
+    parts_.push_back({component, std::move(archive), std::move(config), false, is_quantized});
     if (is_quantized && component.files.root.empty()) {
       throw Error(ErrorKind::invalid_argument,
                   "the tensors are quantized, and this config does not describe that")
@@ -326,6 +347,8 @@ class ModelConversion {
         configs[name] = {name, open_config(name)};
     }
 
+    for (const std::string& name : hidden_) configs.at("config.json").outdates.push_back(name);
+
     std::vector<std::string> others;
     std::ranges::remove_copy_if(repository_.companions, std::back_inserter(others),
                                 [&](const std::string& name) { return configs.contains(name); });
@@ -344,10 +367,13 @@ class ModelConversion {
   }
 
   ModelSource source_;
+  const Adapters& adapters_;
   const fs::path& target_;
   const ConvertOptions& options_;
   const formats::Format& format_;
   opening::Repository repository_;
+  /// The source's files that an adapter has outdated.
+  std::vector<std::string> hidden_;
   std::vector<Converted> parts_;
 };
 
@@ -365,8 +391,24 @@ bool is_folder_target(const fs::path& target, const SaveOptions& options) {
   return true;
 }
 
-SavePlan convert_model(ModelSource source, const fs::path& target, const ConvertOptions& options) {
-  return ModelConversion(std::move(source), target, options).run();
+passes::lora::Model hooked(passes::lora::Model model, const WeightsHook& hook) {
+  if (!hook) return model;
+  const auto is_tied = [&](const Archive& weights) {
+    const auto names = passes::find_vocabulary(weights, model.config);
+    const Tensor* head = names ? weights.find(names->head) : nullptr;
+    return head == nullptr || head->is_tied_to(weights.at(names->embedding));
+  };
+  model.weights = passes::restore_ties(std::move(model.weights));
+  const bool was_tied = is_tied(model.weights);
+  model.weights = hook(std::move(model.weights), model.folder);
+  if (was_tied && !is_tied(model.weights) && passes::ties_head(model.config))
+    model.config = passes::with_own_head(model.config);
+  return model;
+}
+
+SavePlan convert_model(ModelSource source, const Adapters& adapters, const fs::path& target,
+                       const ConvertOptions& options) {
+  return ModelConversion(std::move(source), adapters, target, options).run();
 }
 
 }  // namespace tenfold

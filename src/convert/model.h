@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "convert/adapters.h"
+#include "convert/conversion.h"
 #include "stores/store.h"
 
 namespace tenfold {
@@ -21,9 +23,15 @@ struct ModelSource {
   std::string label;
   /// Tensors to take the place of the weights at the folder's top, with the edits applied.
   std::optional<Archive> weights{};
+  /// For the folder's own weights; may be empty.
+  WeightsHook hook{};
 };
 
-SavePlan convert_model(ModelSource source, const std::filesystem::path& target,
-                       const ConvertOptions& options);
+/// Weights that were just opened from a model's folder, after its hook. If that unties the head,
+/// the config says so.
+passes::lora::Model hooked(passes::lora::Model model, const WeightsHook& hook);
+
+SavePlan convert_model(ModelSource source, const Adapters& adapters,
+                       const std::filesystem::path& target, const ConvertOptions& options);
 
 }  // namespace tenfold

@@ -68,6 +68,36 @@ TEST_F(CApi, Converts) {
   EXPECT_EQ(tenfold_convert(nullptr, 1, target.c_str(), nullptr), TENFOLD_INVALID_ARGUMENT);
 }
 
+TEST_F(CApi, MergesAnAdapterAndBlends) {
+  const fs::path base = folder_ / "base.npz";
+  const fs::path adapter = folder_ / "adapter.npz";
+  const fs::path merged = folder_ / "merged.npz";
+  const fs::path mean = folder_ / "mean.npz";
+  Archive archive;
+  archive.add("x.weight", Tensor::from_vector<float>({1, 2}, {1, 2}));
+  save(archive, base);
+  archive = {};
+  archive.add("x.lora_A.weight", Tensor::from_vector<float>({1, 10}, {1, 2}));
+  archive.add("x.lora_B.weight", Tensor::from_vector<float>({4}, {1, 1}));
+  save(archive, adapter);
+
+  const tenfold_lora lora{adapter.c_str(), 0.5};
+  tenfold_save_options options{};
+  options.struct_size = sizeof options;
+  options.lora = &lora;
+  options.lora_count = 1;
+  const std::array sources{base.c_str(), merged.c_str()};
+  ASSERT_EQ(tenfold_convert(sources.data(), 1, merged.c_str(), &options), TENFOLD_OK);
+  EXPECT_THAT(open(merged).at("x.weight").to_vector<float>(), ElementsAre(3, 22));
+  EXPECT_EQ(tenfold_save(archive_, mean.c_str(), &options), TENFOLD_INVALID_ARGUMENT);
+
+  const std::array weights{3.0, 1.0};
+  ASSERT_EQ(
+      tenfold_blend(sources.data(), 2, mean.c_str(), "linear", weights.data(), nullptr, nullptr),
+      TENFOLD_OK);
+  EXPECT_THAT(open(mean).at("x.weight").to_vector<float>(), ElementsAre(1.5, 7));
+}
+
 TEST_F(CApi, AViewOutlivesTheArchive) {
   const void* data = nullptr;
   std::size_t size = 0;

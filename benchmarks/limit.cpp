@@ -5,7 +5,8 @@
 //   limit touch FILE             maps the file and reads a byte of each page on every CPU
 //   limit write OUT BYTES [sync] writes that many bytes
 //   limit copy FILE OUT N        reads the file and writes one Nth as many bytes
-//   limit move IN OUT fresh|used reads IN bytes of memory and writes OUT, on every CPU
+//   limit join OUT FILE...       reads the files on every CPU, and writes as many bytes as the
+//   first has limit move IN OUT fresh|used reads IN bytes of memory and writes OUT, on every CPU
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -67,10 +68,27 @@ void write_file(const std::string& path, std::size_t size, bool sync) {
   require(!sync || ::fsync(out) == 0);
 }
 
+void scan_file(const std::string& path) {
+  const int in = ::open(path.c_str(), O_RDONLY);
+  on_every_cpu(std::filesystem::file_size(path), [&](std::size_t at, std::size_t count) {
+    constexpr std::size_t step = 256 << 10;
+    alignas(4096) thread_local std::array<char, step> scratch;
+    for (const std::size_t end = at + count; at < end; at += step)
+      require(::pread(in, scratch.data(), step, static_cast<off_t>(at)) > 0);
+  });
+}
+
 std::function<void()> prepare(const std::vector<std::string>& words) {
   const std::string& job = words.at(1);
   if (job == "write")
     return [=] { write_file(words.at(2), std::stoull(words.at(3)), words.size() > 4); };
+  if (job == "scan") return [=] { scan_file(words.at(2)); };
+  if (job == "join") {
+    return [=] {
+      const std::jthread reader([&] { std::for_each(words.begin() + 3, words.end(), scan_file); });
+      write_file(words.at(2), std::filesystem::file_size(words.at(3)), false);
+    };
+  }
   if (job == "move") {
     const std::size_t in_size = std::stoull(words.at(2));
     const std::size_t out_size = std::stoull(words.at(3));
@@ -107,16 +125,6 @@ std::function<void()> prepare(const std::vector<std::string>& words) {
             read(memory + at, at, 2 * piece);
           },
           4);
-    };
-  }
-  if (job == "scan") {
-    return [=] {
-      on_every_cpu(size, [&](std::size_t at, std::size_t count) {
-        constexpr std::size_t step = 256 << 10;
-        alignas(4096) thread_local std::array<char, step> scratch;
-        for (const std::size_t end = at + count; at < end; at += step)
-          read(scratch.data(), at, step);
-      });
     };
   }
   if (job == "touch") {

@@ -21,6 +21,7 @@ from models import LOAD, SAVE, matrix, model, published_file, save_gguf
 from servers import Server
 
 import tenfold
+from merging import blending, merging_adapter
 from quantized import LIBRARIES, dequantizing_folder
 from to_gguf import making_gguf
 
@@ -328,6 +329,8 @@ def rows() -> Rows:
     yield "250 M weights to a Q4_K_M GGUF, process", partial(making_gguf, "q4_k_m")
     for scheme in LIBRARIES:
         yield f"{scheme} folder to bfloat16, process", partial(dequantizing_folder, scheme)
+    yield "merge a rank-16 LoRA into 1 GiB, process", merging_adapter
+    yield "blend three models of 1 GiB, process", blending
     yield "S list, .safetensors", partial(listing, "S", ".safetensors", 4)
     for extension, goal in {".safetensors": 5, ".pt": 10, ".npz": 10, ".gguf": 10}.items():
         yield f"S load, {extension}", partial(loading_small, extension, goal)

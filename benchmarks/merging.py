@@ -22,7 +22,10 @@ WITH_TORCH = """
 import os, sys, safetensors.torch
 *sources, out = sys.argv[1:]
 models = [safetensors.torch.load_file(f"{source}/model.safetensors") for source in sources]
-mean = {k: (sum(m[k].float() for m in models) / len(models)).to(v.dtype) for k, v in models[0].items()}
+mean = {
+    name: (sum(model[name].float() for model in models) / len(models)).to(first.dtype)
+    for name, first in models[0].items()
+}
 os.mkdir(out)
 safetensors.torch.save_file(mean, f"{out}/model.safetensors")
 """

@@ -138,7 +138,7 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
         threads: At most this many; by default every usable CPU.
         quiet: Gives no warnings.
     """
-        return _write(_native_sources(src, options), dst, options, force=False)
+    return _write(_native_sources(src, options), dst, options, force=False)
 
 
 def blend(

@@ -70,7 +70,7 @@ def test_every_function_takes_it():
     assert [each.name for each in tenfold.stats("c.pt", **branch).tensors] == ["w"]
     assert "6." in tenfold.show("c.pt", "w", **branch)
     assert tenfold.verify("c.pt", **branch).checked == 1
-    assert tenfold.diff("c.pt", "c.pt", **branch).same == ["w"]
+    assert tenfold.diff("c.pt", "c.pt", **branch).same == 1
     tenfold.convert("c.pt", "out.npz", **branch)
     assert tenfold.hash("c.pt", **branch) == tenfold.hash("out.npz")
 

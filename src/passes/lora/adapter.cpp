@@ -128,6 +128,13 @@ Layer make_layer(std::string_view module, const Found& found) {
   return layer;
 }
 
+/// Beside the trained copy of an embedding, PEFT may save the frozen one that the copy replaces.
+bool is_outdated_original(std::string name, const Archive& file) {
+  constexpr std::string_view part = ".original_module";
+  const std::size_t at = name.find(part);
+  return at != std::string::npos && file.contains(name.erase(at, part.size()));
+}
+
 Replacement make_replacement(const Archive::Entry& entry, const Settings& settings) {
   std::string name = entry.name;
   if (const std::size_t at = name.find(".base_layer."); at != std::string::npos)
@@ -158,6 +165,7 @@ Adapter read_adapter(const Archive& file, const std::optional<Config>& config, s
     }
     const auto key = parse_key(entry.name);
     if (!key) {
+      if (is_outdated_original(entry.name, file)) continue;
       adapter.replacements.push_back(make_replacement(entry, adapter.settings));
       continue;
     }

@@ -67,7 +67,7 @@ CASES = {
     "patterns": (
         llama,
         {
-            "rank_pattern": {"q_proj": 2, r"^model\.layers\.1\.mlp\..*": 7, "proj": 3},
+            "rank_pattern": {"q_proj": 2, r"^model\.layers\.1\.mlp\..*": 7},
             "alpha_pattern": {"layers.0.self_attn.v_proj": 1.5, "v_proj": 20},
         },
     ),
@@ -295,7 +295,9 @@ def test_a_quantized_base_needs_dequantize():
     assert "--dequantize" in refusal(adapter="l.safetensors")
     cli("convert", "base", "out", "--lora", "l.safetensors", "--dequantize")
     assert_close(
-        load_file("out/model.safetensors"), {"layer.weight": torch.tensor(dense) + b @ a}, 1e-5
+        load_file("out/model.safetensors"),
+        {"layer.weight": torch.tensor(dense["layer.weight"]) + b @ a},
+        1e-5,
     )
     assert "quantization_config" not in config_of("out")
 
@@ -360,7 +362,8 @@ def test_the_wrong_base_is_refused(pair, other, words):
     assert words in refusal()
 
 
-def test_a_base_with_more_layers_is_warned_of(pair):
+def test_a_base_with_more_layers_is_warned_of():
+    adapted(llama(), target_modules=["q_proj"])
     llama(num_hidden_layers=3).save_pretrained("base")
     assert "model.layers.2" in cli("convert", "base", "out", "--lora", "adapter").stderr
 

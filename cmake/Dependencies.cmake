@@ -74,7 +74,14 @@ target_link_libraries(tenfold_dependencies INTERFACE
   PkgConfig::libxxhash PkgConfig::nlohmann_json PkgConfig::pugixml PkgConfig::simdjson PkgConfig::zlib
   PkgConfig::libzstd PkgConfig::tomlplusplus ${plain_libraries} Threads::Threads ${CMAKE_DL_LIBS})
 
-# Libraries that serve only HDF5's plugin filters. Without one, what needs it says so.
+# Libraries that serve only some codecs of HDF5, Zarr and TensorFlow. Without one, what needs it says so.
+find_library(snappy_LIBRARY snappy)
+find_path(snappy_FOLDER snappy-c.h)
+if(snappy_LIBRARY AND snappy_FOLDER)
+  target_include_directories(tenfold_dependencies SYSTEM INTERFACE ${snappy_FOLDER})
+  target_link_libraries(tenfold_dependencies INTERFACE ${snappy_LIBRARY})
+  target_compile_definitions(tenfold_dependencies INTERFACE TENFOLD_HAS_SNAPPY)
+endif()
 foreach(module blosc liblz4)
   pkg_check_modules(${module} QUIET IMPORTED_TARGET ${module})
   if(TARGET PkgConfig::${module})

@@ -119,11 +119,20 @@ class Digested final : public Checked {
   mutable std::string found_;
 };
 
+struct Crc {
+  std::string_view name;
+  decltype(&crc32) extend;
+  decltype(&crc32_join) join;
+};
+
+constexpr Crc plain_crc{"crc32", crc32, crc32_join};
+constexpr Crc castagnoli_crc{"crc32c", crc32c, crc32c_join};
+
 /// The CRCs of neighbouring runs combine, so reads may come in any order.
 class WithCrc final : public Checked {
  public:
-  WithCrc(SourcePtr inner, std::uint32_t expected)
-      : Checked(std::move(inner)), expected_(expected) {}
+  WithCrc(SourcePtr inner, const Crc& kind, std::uint32_t expected)
+      : Checked(std::move(inner)), kind_(kind), expected_(expected) {}
 
   void check() const override {
     Run first = first_run();
@@ -133,7 +142,7 @@ class WithCrc final : public Checked {
       io::Job::poll();
     }
     if (checksum_differs(first.crc, expected_))
-      reject_checksum(*this, "crc32", fmt::format("{:08x}", first.crc), "the file records",
+      reject_checksum(*this, kind_.name, fmt::format("{:08x}", first.crc), "the file records",
                       fmt::format("{:08x}", expected_));
     inner()->check();
   }
@@ -157,7 +166,7 @@ class WithCrc final : public Checked {
     if (end <= known.end || (offset > known.end && out.size() < 4096 && end != size())) return;
     const std::uint64_t begin = std::max(offset, known.end);
     const bool continues = begin == known.end;
-    const Run run{end, crc32(continues ? known.crc : 0, out.subspan(begin - offset))};
+    const Run run{end, kind_.extend(continues ? known.crc : 0, out.subspan(begin - offset))};
 
     const std::scoped_lock lock(mutex_);
     if (continues && end > first_.end) first_ = run;
@@ -166,10 +175,11 @@ class WithCrc final : public Checked {
          next = later_.erase(next)) {
       if (next->first != first_.end) continue;
       first_ = {next->second.end,
-                crc32_join(first_.crc, next->second.crc, next->second.end - next->first)};
+                kind_.join(first_.crc, next->second.crc, next->second.end - next->first)};
     }
   }
 
+  const Crc& kind_;
   std::uint32_t expected_;
   mutable ForkSafeMutex mutex_{[this] { abandon(first_, later_); }};
   /// The hashed run that starts at offset 0.
@@ -187,7 +197,11 @@ SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expec
 }
 
 SourcePtr with_crc(SourcePtr source, std::uint32_t expected) {
-  return std::make_shared<WithCrc>(std::move(source), expected);
+  return std::make_shared<WithCrc>(std::move(source), plain_crc, expected);
+}
+
+SourcePtr with_crc32c(SourcePtr source, std::uint32_t expected) {
+  return std::make_shared<WithCrc>(std::move(source), castagnoli_crc, expected);
 }
 
 }  // namespace tenfold::codecs

@@ -21,6 +21,11 @@ std::string_view to_string(Algorithm algorithm);
 std::uint32_t crc32(std::uint32_t crc, std::span<const std::byte> bytes);
 /// Returns the CRC-32 of two runs of bytes, one after the other, from the CRC-32 of each.
 std::uint32_t crc32_join(std::uint32_t first, std::uint32_t second, std::uint64_t second_size);
+/// The same two for CRC-32C, which has Castagnoli's polynomial.
+std::uint32_t crc32c(std::uint32_t crc, std::span<const std::byte> bytes);
+std::uint32_t crc32c_join(std::uint32_t first, std::uint32_t second, std::uint64_t second_size);
+/// Returns all but the last four bytes, which must be their CRC-32C. `what` names them in errors.
+std::span<const std::byte> without_crc32c(std::span<const std::byte> bytes, std::string_view what);
 /// Returns the 64-bit XXH3 hash of `bytes`.
 std::uint64_t xxh3(std::span<const std::byte> bytes);
 
@@ -53,5 +58,6 @@ SourcePtr with_checksum(SourcePtr source, Algorithm algorithm, std::string expec
 
 /// Like `with_checksum`, but for a CRC-32, which can be computed from reads in any order.
 SourcePtr with_crc(SourcePtr source, std::uint32_t expected);
+SourcePtr with_crc32c(SourcePtr source, std::uint32_t expected);
 
 }  // namespace tenfold::codecs

@@ -26,6 +26,30 @@ const Object* Object::find(std::string_view key) const {
   return nullptr;
 }
 
+const Object* Object::attribute(std::string_view name) const {
+  if (state == nullptr) return nullptr;
+  const bool has_slots = state->kind == Kind::tuple && state->items.size() == 2;
+  const Object* value = (has_slots ? state->items[1] : state)->find(name);
+  return value != nullptr && value->kind != Kind::none ? value : nullptr;
+}
+
+const Object& Object::at(std::string_view name) const {
+  const Object* value = attribute(name);
+  if (value == nullptr) reject("the pickle has an object without its {}", name);
+  return *value;
+}
+
+Shape Object::as_shape() const {
+  Shape shape;
+  const Object& tuple = called() == "torch.Size" ? *arguments->as_sequence(1)[0] : *this;
+  shape.reserve(tuple.items.size());
+  for (const Object* each : tuple.as_sequence()) {
+    if (each->as_int() < 0) reject("it has a length or stride of {}", each->as_int());
+    shape.push_back(static_cast<std::uint64_t>(each->as_int()));
+  }
+  return shape;
+}
+
 std::int64_t Object::as_int() const {
   if (kind != Kind::integer && kind != Kind::boolean)
     reject("the pickle has something else where an integer belongs");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <tenfold/byte_source.h>
+#include <tenfold/shape.h>
 
 #include <cstdint>
 #include <memory_resource>
@@ -73,6 +74,12 @@ struct Object {
   /// The value under a text key; null if there is none.
   const Object* find(std::string_view key) const;
 
+  /// An attribute in the state of a call's result, in its dict or its slots; null if there is none
+  /// or it is None.
+  const Object* attribute(std::string_view name) const;
+  /// The same, but rejects an object without it.
+  const Object& at(std::string_view name) const;
+
   /// Returns the value of an integer or a boolean. Rejects any other object.
   std::int64_t as_int() const;
   /// Returns the value of a real, an integer or a boolean. Rejects any other object.
@@ -80,6 +87,8 @@ struct Object {
   /// Returns a tuple's or list's elements. Rejects any other object, or fewer than `least`
   /// elements.
   std::span<const Object* const> as_sequence(std::size_t least = 0) const;
+  /// Returns the numbers in a tuple, a list or a `torch.Size`. Rejects a negative one.
+  Shape as_shape() const;
 };
 
 /// A parsed pickle, which owns its objects.

@@ -3,6 +3,7 @@
 #include <tenfold/open.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "codecs/json.h"
 
@@ -40,6 +41,12 @@ std::string change_tokens(std::string_view text, const Change& change) {
   return changed;
 }
 
+template <class Number>
+bool parses_as(std::string_view word, Number& number) {
+  const auto [end, status] = std::from_chars(word.begin(), word.end(), number);
+  return status == std::errc() && end == word.end();
+}
+
 }  // namespace
 
 Value parse_python_json(std::string_view text) {
@@ -47,6 +54,29 @@ Value parse_python_json(std::string_view text) {
     return needs_mark(token) ? std::string(mark).append(token) + '"' : std::string(token);
   };
   return parse_json(change_tokens(text, add_mark), Limits().max_nesting);
+}
+
+Value with_numbers(const Value& value) {
+  if (value.kind() == Value::Kind::array) {
+    Value::Array items;
+    std::ranges::transform(value.as_array(), std::back_inserter(items), with_numbers);
+    return items;
+  }
+  if (value.kind() == Value::Kind::map) {
+    Value::Map entries = value.as_map();
+    for (auto& entry : entries) entry.second = with_numbers(entry.second);
+    return entries;
+  }
+  constexpr std::string_view parsed_mark = "\ufdd0\ufdd1";
+  if (value.kind() != Value::Kind::string || !value.as_string().starts_with(parsed_mark))
+    return value;
+  const std::string_view word = std::string_view(value.as_string()).substr(parsed_mark.size());
+  if (std::int64_t number = 0; parses_as(word, number)) return number;
+  if (std::uint64_t number = 0; parses_as(word, number)) return number;
+  if (double number = 0;
+      word.find_first_of("NI") != std::string_view::npos && parses_as(word, number))
+    return number;
+  return word;
 }
 
 std::string to_python_json(const Value& value) {

@@ -11,6 +11,9 @@
 namespace tenfold::codecs {
 
 Value parse_python_json(std::string_view text);
+/// The same value with numbers for its marked strings. An integer beyond 64 bits becomes its
+/// digits.
+Value with_numbers(const Value& value);
 /// Indented by two spaces, with a line break at the end.
 std::string to_python_json(const Value& value);
 

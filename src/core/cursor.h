@@ -44,6 +44,17 @@ class Cursor {
     return value;
   }
 
+  /// Reads a number of seven bits a byte, lowest first, as protobuf and LevelDB write them.
+  std::uint64_t varint() {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+      const std::uint64_t byte = read<std::uint8_t>();
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    reject("{} has a number of more than ten bytes", what_);
+  }
+
  private:
   std::span<const std::byte> rest_;
   std::string_view what_;

@@ -16,4 +16,7 @@ Opener open_once(Opener open);
 /// without its other files. `access` is what it is expected to have.
 SourcePtr deferred(std::uint64_t size, Opener open, ByteSource::Access access = {});
 
+/// The same for a piece of a tensor, which is also opened to ask for its checksum or its access.
+SourcePtr deferred_piece(std::uint64_t size, Opener open);
+
 }  // namespace tenfold::io

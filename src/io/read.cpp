@@ -54,6 +54,13 @@ bool is_mostly_cold(std::span<const Input> inputs, std::uint64_t total) {
   return 2 * cold > samples;
 }
 
+/// What to read at once into memory that is there already. Coarse blocks, such as a row of
+/// compressed chunks, are never cut, however large they are.
+std::uint64_t direct_step(const ByteSource& source) {
+  const std::uint64_t granularity = source.access().granularity;
+  return granularity >= 64 << 10 ? align_up(base_chunk_size, granularity) : base_chunk_size;
+}
+
 /// Cuts the inputs into segments, and groups small neighbours so that each task is worth taking.
 std::vector<std::vector<Segment>> plan_tasks(std::span<const Input> inputs) {
   // Two threads that touch one huge page first would both clear it.
@@ -64,7 +71,7 @@ std::vector<std::vector<Segment>> plan_tasks(std::span<const Input> inputs) {
     const ByteSource& source = *inputs[i].source;
     const std::uint64_t size = source.size();
     const std::uint64_t step =
-        is_read_whole(source) ? size : align_up(shortest_segment, chunk_size(source));
+        is_read_whole(source) ? size : align_up(shortest_segment, direct_step(source));
     std::uint64_t begin = 0;
     do {
       const std::uint64_t length = std::min(step, size - begin);
@@ -167,10 +174,10 @@ void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte
       // The output is there already, so a read can be as long as the source likes.
       const ByteSource& source = *inputs[index].source;
       const bool is_whole = end - begin == source.size();
-      const std::uint64_t step = !is_whole && source.access().overlaps
-                                     ? end - begin
-                                     : std::max({chunk_size(source), source.access().granularity,
-                                                 is_cold ? 4 * base_chunk_size : 0});
+      const std::uint64_t step =
+          !is_whole && source.access().overlaps
+              ? end - begin
+              : align_up(is_cold ? 4 * base_chunk_size : 1, direct_step(source));
       for (std::uint64_t offset = begin; offset < end; offset += step) {
         if (unreported >= base_chunk_size) job.advance(std::exchange(unreported, 0));
         const auto chunk = outputs[index].subspan(offset, std::min(step, end - offset));

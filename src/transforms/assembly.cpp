@@ -12,10 +12,12 @@
 #include <typeinfo>
 
 #include "core/checked.h"
+#include "core/dtype.h"
 #include "core/shape.h"
 #include "io/job.h"
 #include "io/memory.h"
 #include "io/source.h"
+#include "transforms/elements.h"
 
 namespace tenfold::transforms {
 namespace {
@@ -49,7 +51,7 @@ class Assembly final : public ByteSource {
   Access access() const override { return pieces_[0].source->access(); }
 
   SourcePtr crop(const Strided& strided) const {
-    const auto box = box_of(strided);
+    const auto box = box_of(strided, shape_, item_size_);
     if (!box) return nullptr;
     std::vector<Piece> parts;
     for (const Piece& piece : pieces_) {
@@ -162,23 +164,6 @@ class Assembly final : public ByteSource {
     io::Job::poll();
   }
 
-  /// The box that the strides pick, if they take single steps along some of the axes, in order.
-  std::optional<Piece> box_of(const Strided& strided) const {
-    if (strided.item_size != item_size_ || strided.offset % item_size_ != 0) return std::nullopt;
-    Piece box{{}, Shape(shape_.size(), 1)};
-    for (std::size_t axis = 0; axis < shape_.size(); ++axis)
-      box.start.push_back(strided.offset / stride(axis) % shape_[axis]);
-    std::size_t axis = 0;
-    for (std::size_t i = 0; i < strided.shape.size(); ++i) {
-      if (strided.shape[i] == 1) continue;
-      while (axis < shape_.size() && strides_[axis] != strided.strides[i]) ++axis;
-      if (axis == shape_.size() || !fits(box.start[axis], strided.shape[i], shape_[axis]))
-        return std::nullopt;
-      box.shape[axis++] = strided.shape[i];
-    }
-    return box;
-  }
-
   /// Returns the part of `piece` inside `box`, placed relative to the box, or nullopt if there is
   /// none.
   std::optional<Piece> overlap(const Piece& piece, const Piece& box) const {
@@ -211,6 +196,14 @@ SourcePtr assemble(Shape shape, std::uint64_t item_size, std::vector<Piece> piec
   if (pieces.empty()) return make_source({});
   if (pieces.size() == 1) return pieces[0].source;
   return std::make_shared<Assembly>(std::move(shape), item_size, std::move(pieces));
+}
+
+Tensor join_pieces(const Shape& shape, DType dtype, std::vector<Piece> pieces) {
+  check_tiling(shape, pieces);
+  for (Piece& piece : pieces)
+    piece.source = unpack(piece.source, dtype, element_count(piece.shape));
+  const SourcePtr whole = assemble(shape, item_size(dtype), std::move(pieces));
+  return {shape, Part{.dtype = dtype, .source = pack(whole, dtype)}};
 }
 
 SourcePtr crop_assembly(const Strided& strided) {

@@ -24,6 +24,7 @@
 #include "kernels/gather.h"
 #include "stores/unpacked.h"
 #include "transforms/assembly.h"
+#include "transforms/chunk_grid.h"
 
 namespace tenfold::transforms {
 namespace {
@@ -253,6 +254,7 @@ SourcePtr gather(Strided strided) {
          strided.base->size());
   }
   if (SourcePtr box = crop_assembly(strided)) return box;
+  if (SourcePtr box = crop_chunks(strided)) return box;
   if (is_row_major(strided.shape, strided.strides, strided.item_size)) {
     return io::subrange(std::move(strided.base), strided.offset, size);
   }

@@ -77,4 +77,21 @@ void check_tiling(const Shape& shape, std::span<const Piece> pieces) {
     fail(ErrorKind::invalid_argument, "its pieces overlap, and leave a gap");
 }
 
+std::optional<Piece> box_of(const Strided& strided, const Shape& shape, std::uint64_t item_size) {
+  if (strided.item_size != item_size || strided.offset % item_size != 0) return std::nullopt;
+  const Strides strides = row_major_strides(shape, item_size);
+  Piece box{{}, Shape(shape.size(), 1)};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    box.start.push_back(strided.offset / static_cast<std::uint64_t>(strides[axis]) % shape[axis]);
+  std::size_t axis = 0;
+  for (std::size_t i = 0; i < strided.shape.size(); ++i) {
+    if (strided.shape[i] == 1) continue;
+    while (axis < shape.size() && strides[axis] != strided.strides[i]) ++axis;
+    if (axis == shape.size() || !fits(box.start[axis], strided.shape[i], shape[axis]))
+      return std::nullopt;
+    box.shape[axis++] = strided.shape[i];
+  }
+  return box;
+}
+
 }  // namespace tenfold::transforms

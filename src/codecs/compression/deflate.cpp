@@ -21,7 +21,10 @@ namespace {
 
 class Inflater final : public Decoder {
  public:
-  Inflater() { isal_inflate_init(&state_); }
+  explicit Inflater(std::uint32_t wrapper) {
+    isal_inflate_init(&state_);
+    state_.crc_flag = wrapper;
+  }
 
   bool decode(std::span<const std::byte>& in, std::span<std::byte>& out) override {
     if (state_.block_state == ISAL_BLOCK_FINISH) return true;
@@ -40,14 +43,22 @@ class Inflater final : public Decoder {
   inflate_state state_;
 };
 
+template <std::uint32_t Wrapper>
+std::unique_ptr<Decoder> start_inflater() {
+  return std::make_unique<Inflater>(Wrapper);
+}
+
 }  // namespace
 
-SourcePtr inflated(SourcePtr stream, std::uint64_t size) {
+SourcePtr inflated(SourcePtr stream, std::uint64_t size, Framing framing) {
   constexpr std::uint64_t greatest_ratio = 1032;
   if (size / greatest_ratio > stream->size())
     reject("{} deflated bytes cannot hold {}", stream->size(), size);
-  return decoded(std::move(stream), size, "deflate",
-                 []() -> std::unique_ptr<Decoder> { return std::make_unique<Inflater>(); });
+  if (framing == Framing::zlib)
+    return decoded(std::move(stream), size, "zlib", start_inflater<ISAL_ZLIB>);
+  if (framing == Framing::gzip)
+    return decoded(std::move(stream), size, "gzip", start_inflater<ISAL_GZIP>);
+  return decoded(std::move(stream), size, "deflate", start_inflater<ISAL_DEFLATE>);
 }
 
 void gunzip(const ByteSource& file,

@@ -11,8 +11,11 @@
 
 namespace tenfold::codecs {
 
-/// The `size` bytes that a raw deflate stream holds.
-SourcePtr inflated(SourcePtr stream, std::uint64_t size);
+/// The header and checksum around a deflate stream.
+enum class Framing : std::uint8_t { none, zlib, gzip };
+
+/// The `size` bytes that a deflate stream holds.
+SourcePtr inflated(SourcePtr stream, std::uint64_t size, Framing framing = Framing::none);
 
 /// Unpacks a gzip file, which may be several joined, and hands its bytes to `consume` piece by
 /// piece. Throws if it is cut short or fails its checksum.

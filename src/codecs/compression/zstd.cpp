@@ -5,6 +5,9 @@
 
 #include "codecs/compression/decoded.h"
 #include "core/fail.h"
+#include "io/job.h"
+#include "io/memory.h"
+#include "io/read.h"
 
 namespace tenfold::codecs {
 namespace {
@@ -16,6 +19,7 @@ std::size_t decoded_ok(std::size_t result) {
 }
 
 class StreamDecoder final : public Decoder {
+ public:
   bool decode(std::span<const std::byte>& in, std::span<std::byte>& out) override {
     ZSTD_inBuffer input{in.data(), in.size(), 0};
     ZSTD_outBuffer output{out.data(), out.size(), 0};
@@ -25,6 +29,7 @@ class StreamDecoder final : public Decoder {
     return wanted == 0;
   }
 
+ private:
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 
@@ -49,6 +54,22 @@ void compress(ZSTD_CCtx* context, std::span<const std::byte> bytes, std::string&
 SourcePtr zstd_decoded(SourcePtr stream, std::uint64_t size) {
   return decoded(std::move(stream), size, "zstd",
                  []() -> std::unique_ptr<Decoder> { return std::make_unique<StreamDecoder>(); });
+}
+
+std::uint64_t zstd_size(const ByteSource& stream, std::uint64_t most) {
+  StreamDecoder decoder;
+  const io::Block scratch = io::allocate(128 << 10);
+  std::uint64_t size = 0;
+  io::read_chunks(stream, [&](std::span<const std::byte> in) {
+    for (std::span<std::byte> out; !in.empty() || out.empty();) {
+      out = scratch.bytes();
+      decoder.decode(in, out);
+      size += scratch.size - out.size();
+      if (size > most) fail(ErrorKind::limit, "the compressed data holds over {} bytes", most);
+      io::Job::poll();
+    }
+  });
+  return size;
 }
 
 std::string zstd_frame(std::span<const std::byte> bytes) {

@@ -14,6 +14,9 @@ namespace tenfold::codecs {
 /// The `size` bytes that a run of zstd frames holds, to be read front to back.
 SourcePtr zstd_decoded(SourcePtr stream, std::uint64_t size);
 
+/// The size that a run of frames decodes to, found by decoding them. Throws past `most`.
+std::uint64_t zstd_size(const ByteSource& stream, std::uint64_t most);
+
 /// Compresses `bytes` into one frame that has a checksum.
 std::string zstd_frame(std::span<const std::byte> bytes);
 

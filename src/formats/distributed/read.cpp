@@ -1,7 +1,6 @@
 #include <tenfold/open.h>
 
 #include <algorithm>
-#include <atomic>
 #include <mutex>
 
 #include "core/dtype.h"
@@ -13,10 +12,8 @@
 #include "formats/distributed/distributed.h"
 #include "formats/table.h"
 #include "io/deferred.h"
-#include "io/source.h"
 #include "model/layout.h"
 #include "transforms/assembly.h"
-#include "transforms/elements.h"
 
 namespace tenfold::formats::distributed {
 namespace {
@@ -72,40 +69,6 @@ class RankFile {
 
 using RankFiles = std::vector<std::shared_ptr<const RankFile>>;
 
-/// A piece in a file that may not be open yet.
-class StoredPiece final : public io::Adapter {
- public:
-  StoredPiece(std::uint64_t size, const io::Opener& open)
-      : Adapter(io::deferred(size, open)), open_(open) {}
-
-  bool has_checksum() const override {
-    try {
-      return open_()->has_checksum();
-    } catch (const Error&) {
-      return true;  // As it should. Reading it tells what is wrong.
-    }
-  }
-  void check() const override { open_()->check(); }
-  Access access() const override { return open_()->access(); }
-
- private:
-  void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
-    const Request request{offset, out};
-    do_read_batch({&request, 1});
-  }
-
-  /// Slices that between them read all of a piece check it, though none would on its own.
-  void do_read_batch(std::span<const Request> requests) const override {
-    open_()->read(requests);
-    std::uint64_t count = 0;
-    for (const Request& request : requests) count += request.out.size();
-    if (bytes_read_.fetch_add(count) + count >= size()) check();
-  }
-
-  io::Opener open_;
-  mutable std::atomic<std::uint64_t> bytes_read_ = 0;
-};
-
 Shape shape_of(const Value& list) {
   Shape shape;
   for (const Value& length : list.as_array()) shape.push_back(length.as_uint());
@@ -134,18 +97,13 @@ Tensor read_tensor(const std::string& name, const Attributes& fields, const Rank
       reject("a piece is in file {}, but the index lists {}", items[0].as_uint(), files.size());
     Piece piece{shape_of(items[1]), shape_of(items[2])};
     const std::uint64_t count = element_count(piece.shape);
-    const auto stored = std::make_shared<StoredPiece>(
-        packed_size(dtype, count),
-        io::open_once([file = files[items[0].as_uint()], shared_name, dtype, piece] {
-          return file->piece(name_of_piece(*shared_name, piece.start, piece.shape), dtype,
-                             piece.shape);
-        }));
-    piece.source = transforms::unpack(stored, dtype, count);
+    piece.source = io::deferred_piece(packed_size(dtype, count), [file = files[items[0].as_uint()],
+                                                                  shared_name, dtype, piece] {
+      return file->piece(name_of_piece(*shared_name, piece.start, piece.shape), dtype, piece.shape);
+    });
     pieces.push_back(std::move(piece));
   }
-  transforms::check_tiling(shape, pieces);
-  const SourcePtr whole = transforms::assemble(shape, item_size(dtype), std::move(pieces));
-  return {shape, Part{.dtype = dtype, .source = transforms::pack(whole, dtype)}};
+  return transforms::join_pieces(shape, dtype, std::move(pieces));
 }
 
 }  // namespace

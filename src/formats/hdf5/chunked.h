@@ -10,13 +10,10 @@
 
 namespace tenfold::formats::hdf5 {
 
-/// Returns a source of `size` bytes that repeats `element`, or is all zeros if `element` is empty.
-SourcePtr repeated(Buffer element, std::uint64_t size);
-
 /// Returns the elements of a non-empty chunked dataset, in row-major order. The index is read on
 /// first use. `fill` has the size of the whole dataset, and supplies the bytes of chunks that were
 /// never written.
 SourcePtr chunked(std::shared_ptr<const File> file, std::shared_ptr<io::ChunkCache> cache,
-                  Chunking chunking, SourcePtr fill);
+                  const Chunking& chunking, SourcePtr fill);
 
 }  // namespace tenfold::formats::hdf5

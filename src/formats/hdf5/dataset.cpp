@@ -13,6 +13,7 @@
 #include "formats/hdf5/elements.h"
 #include "formats/hdf5/sequences.h"
 #include "io/deferred.h"
+#include "io/repeated.h"
 #include "io/source.h"
 #include "io/unreadable.h"
 
@@ -152,7 +153,7 @@ SourcePtr DatasetReader::stored_in_chunks(const ObjectHeader& header, const Elem
   parse_chunking(layout, version, chunking);
   if (const auto obstacle = chunking.pipeline.obstacle())
     throw Error(ErrorKind::unsupported, *obstacle);
-  return chunked(file_, cache_, std::move(chunking), unwritten(header, elements));
+  return chunked(file_, cache_, chunking, unwritten(header, elements));
 }
 
 SourcePtr DatasetReader::unwritten(const ObjectHeader& header, const Elements& elements) {
@@ -174,7 +175,7 @@ SourcePtr DatasetReader::unwritten(const ObjectHeader& header, const Elements& e
     Fields fields = reader_.open(*old, what);
     value = value_in(fields);
   }
-  return repeated(std::move(value), elements.size);
+  return io::repeated(std::move(value), elements.size);
 }
 
 }  // namespace tenfold::formats::hdf5

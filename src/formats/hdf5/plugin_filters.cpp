@@ -3,18 +3,11 @@
 // after its stored size in four. All these numbers are big-endian.
 #include "formats/hdf5/plugin_filters.h"
 
-#ifdef TENFOLD_HAS_BLOSC
-#include <blosc.h>
-#endif
-#ifdef TENFOLD_HAS_LIBLZ4
-#include <lz4.h>
-#endif
 #include <zstd.h>
 
 #include <algorithm>
-#include <array>
-#include <limits>
 
+#include "codecs/compression/optional.h"
 #include "core/fail.h"
 #include "formats/hdf5/filters.h"
 #include "io/memory.h"
@@ -23,31 +16,11 @@
 namespace tenfold::formats::hdf5 {
 namespace {
 
-[[maybe_unused, noreturn]] void fail_without(std::string_view library, std::string_view package) {
-  fail(ErrorKind::unsupported,
-       "it needs {}, which this build of Tenfold lacks; install {} and build it again", library,
-       package);
-}
-
 std::uint64_t big_endian(Cursor& cursor, std::size_t width) {
   std::uint64_t number = 0;
   for (const std::byte byte : cursor.take(width))
     number = number << 8 | static_cast<std::uint64_t>(byte);
   return number;
-}
-
-void decode_lz4([[maybe_unused]] std::span<const std::byte> in,
-                [[maybe_unused]] std::span<std::byte> out) {
-#ifdef TENFOLD_HAS_LIBLZ4
-  if (std::max(in.size(), out.size()) > std::numeric_limits<int>::max()) reject_chunk("lz4");
-  const int size = static_cast<int>(out.size());
-  if (LZ4_decompress_safe(reinterpret_cast<const char*>(in.data()),
-                          reinterpret_cast<char*>(out.data()), static_cast<int>(in.size()),
-                          size) != size)
-    reject_chunk("lz4");
-#else
-  fail_without("LZ4", "liblz4-dev");
-#endif
 }
 
 std::size_t decode_zstd(std::span<const std::byte> in, std::span<std::byte> out) {
@@ -66,18 +39,10 @@ io::Block allocate_decoded(std::uint64_t size, const Buffer& in, std::uint64_t m
 
 }  // namespace
 
-Buffer undo_blosc([[maybe_unused]] const Buffer& in, Cursor /*values*/,
-                  [[maybe_unused]] std::uint64_t most) {
-#ifdef TENFOLD_HAS_BLOSC
-  std::size_t size = 0;
-  if (blosc_cbuffer_validate(in.data(), in.size(), &size) != 0) reject_chunk("blosc");
-  const io::Block out = allocate_decoded(size, in, most, "blosc");
-  if (std::cmp_not_equal(blosc_decompress_ctx(in.data(), out.data.get(), size, 1), size))
-    reject_chunk("blosc");
+Buffer undo_blosc(const Buffer& in, Cursor /*values*/, std::uint64_t most) {
+  const io::Block out = allocate_decoded(codecs::blosc_size(in.bytes()), in, most, "blosc");
+  codecs::decode_blosc(in.bytes(), out.bytes());
   return out.buffer();
-#else
-  fail_without("Blosc", "libblosc-dev");
-#endif
 }
 
 Buffer undo_zstd(const Buffer& in, Cursor /*values*/, std::uint64_t most) {
@@ -96,7 +61,7 @@ Buffer undo_lz4(const Buffer& in, Cursor /*values*/, std::uint64_t most) {
     if (stored.size() == block.size()) {
       std::ranges::copy(stored, block.begin());
     } else {
-      decode_lz4(stored, block);
+      codecs::decode_lz4(stored, block);
     }
     rest = rest.subspan(block.size());
   }
@@ -129,7 +94,7 @@ Buffer undo_bitshuffle(const Buffer& in, Cursor values, std::uint64_t most) {
   while (const std::uint64_t size =
              std::min(block_length, rest.size() / item_size / 8 * 8) * item_size) {
     auto shuffled = chunk.take(codec != 0 ? big_endian(chunk, 4) : size);
-    if (codec == with_lz4) decode_lz4(shuffled, planes.bytes().first(size));
+    if (codec == with_lz4) codecs::decode_lz4(shuffled, planes.bytes().first(size));
     if (codec == with_zstd && decode_zstd(shuffled, planes.bytes().first(size)) != size)
       reject_chunk("zstd");
     if (codec != 0) shuffled = planes.bytes().first(size);

@@ -184,8 +184,10 @@ Verification verify(const std::filesystem::path& path, const OpenOptions& option
     place = opening::locate(path);
     // Patterns choose among the tensors of the one model that a folder opens as.
     if (place.folder && options.select.empty() && options.include.empty() &&
-        options.exclude.empty() &&
-        in_file(label, [&] { return opening::is_model_folder(*place.folder); }))
+        options.exclude.empty() && in_file(label, [&] {
+          return opening::is_model_folder(*place.folder) &&
+                 !opening::is_checkpoint_folder(*place.folder, options.limits);
+        }))
       models = opening::all_models(*place.folder);
   });
   if (!models.empty()) return verify_all(*place.folder, models, label, options);

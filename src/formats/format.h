@@ -41,6 +41,8 @@ class ReadContext {
   /// The folder and the reader may both be kept, to open files when their bytes are first wanted.
   const stores::StorePtr& folder() const { return folder_; }
   const MemberReader& member_reader() const { return read_member_; }
+  /// The path of the folder or the file, as messages give it.
+  const std::string& label() const { return label_; }
   const OpenOptions& options() const { return options_; }
   const Limits& limits() const { return options_.limits; }
 
@@ -137,6 +139,9 @@ struct FilePlan {
   /// Further files that this one refers to, such as shards or external data. They have no sidecars
   /// of their own.
   std::vector<FilePlan> sidecars{};
+  /// For a format that is a folder, its files, named from that folder. The one that it opens by is
+  /// last. The folder itself then has no `write`, and the save adds up its `size` and `work`.
+  std::vector<FilePlan> members{};
   /// The file's name, without its folder. A format may leave it empty for the name that it was
   /// given.
   std::string name{};
@@ -171,7 +176,8 @@ struct Format {
   std::string_view id{};
   /// Lowercase, with the dot. The first is the usual one.
   std::vector<std::string_view> extensions{};
-  /// The files that stand for a whole model in its folder, best first.
+  /// The files that stand for a whole model in its folder, best first. For a format that is a
+  /// folder, those that mark it.
   std::vector<std::string_view> model_names{};
   /// Shell patterns for other files that it reads, but that often hold no tensors. A folder opens
   /// by one only if it has no other model.

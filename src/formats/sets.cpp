@@ -1,5 +1,6 @@
 #include "formats/sets.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -68,7 +69,10 @@ Archive read_listed(const ReadContext& context, IndexJson index, const std::stri
 
   Archive archive;
   std::vector<std::string> absent;
-  for (const auto& [name, shard_name] : index.weight_map) {
+  for (auto& [name, shard_name] : index.weight_map) {
+    // Flax's index joins a path with slashes.
+    if (shards.at(shard_name).format() == "flax" && !shards.at(shard_name).contains(name))
+      std::ranges::replace(name, '/', '.');
     const Tensor* tensor = find_tensor(shards, name, shard_name);
     tensor != nullptr ? context.add(archive, name, *tensor) : absent.push_back(name);
   }
@@ -83,10 +87,15 @@ Archive read_listed(const ReadContext& context, IndexJson index, const std::stri
     payload.add_fault(fault);
   }
   archive.metadata() = std::move(index.metadata);
+  std::optional<TreeJoiner> tree;
   for (const auto& [shard_name, shard] : shards) {
     payload.absorb(shard);
     add_version(archive, shard.version());
-    if (!recorded_tree(archive)) recorded_tree(archive) = recorded_tree(shard);
+    if (const auto& own = recorded_tree(shard); own && tree) {
+      tree->add(own->root, [](Node&, const Node&, const std::string&) {});
+    } else if (own) {
+      tree.emplace(own->root);
+    }
     if (payload.description.empty() && shard.payload())
       payload.description = shard.payload()->description;
     for (const auto& [name, tensor] : shard) {
@@ -104,6 +113,7 @@ Archive read_listed(const ReadContext& context, IndexJson index, const std::stri
       }
     }
   }
+  if (tree) recorded_tree(archive) = std::make_shared<const Tree>(Tree{tree->tree(), 0});
   return archive;
 }
 

@@ -9,15 +9,21 @@
 #include "core/lasting.h"
 #include "core/text.h"
 #include "formats/carton/carton.h"
+#include "formats/dcp/dcp.h"
+#include "formats/deepspeed/deepspeed.h"
 #include "formats/distributed/distributed.h"
+#include "formats/flax/flax.h"
 #include "formats/gguf/gguf.h"
 #include "formats/hdf5/hdf5.h"
 #include "formats/numpy/numpy.h"
 #include "formats/onnx/onnx.h"
+#include "formats/orbax/orbax.h"
 #include "formats/rten/rten.h"
 #include "formats/safetensors/safetensors.h"
 #include "formats/sets.h"
+#include "formats/tensorflow/tensorflow.h"
 #include "formats/torch/torch.h"
+#include "formats/zarr/zarr.h"
 #include "formats/zt/zt.h"
 
 namespace tenfold::formats {
@@ -62,6 +68,12 @@ std::span<const Format> readers() {
              .plan = gguf::plan,
              .needs_float32 = gguf::needs_float32,
              .describe_types = gguf::describe_types},
+      // Its .metadata is a pickle, so it comes before torch.
+      Format{.id = "dcp",
+             .detect = dcp::detect,
+             .read = dcp::read,
+             .detect_folder = dcp::detect_folder,
+             .read_folder = dcp::read_folder},
       Format{
           .id = "torch",
           .extensions = {".pt", ".pth", ".bin", ".ckpt"},
@@ -118,6 +130,33 @@ std::span<const Format> readers() {
              .read = numpy::read_npz,
              .objection_to = numpy::npz_objection_to,
              .plan = numpy::plan_npz},
+      Format{.id = "deepspeed",
+             .detect_folder = deepspeed::detect_folder,
+             .read_folder = deepspeed::read_folder},
+      Format{.id = "orbax",
+             .has_own_names = true,
+             .detect_folder = orbax::detect_folder,
+             .read_folder = orbax::read_folder},
+      Format{.id = "zarr",
+             .extensions = {".zarr"},
+             .model_names = {"zarr.json", ".zgroup", ".zarray"},
+             .compressions = {"zstd"},
+             .has_checksums = true,
+             .holds_metadata = true,
+             .holds_attributes = true,
+             .detect = zarr::detect,
+             .read = zarr::read,
+             .detect_folder = zarr::detect_folder,
+             .read_folder = zarr::read_folder,
+             .objection_to = zarr::objection_to,
+             .plan = zarr::plan},
+      Format{.id = "tensorflow",
+             .possible_names = {"*.index"},
+             .has_own_names = true,
+             .detect = tensorflow::detect,
+             .read = tensorflow::read,
+             .detect_folder = tensorflow::detect_folder,
+             .read_folder = tensorflow::read_folder},
       Format{.id = "onnx",
              .extensions = {".onnx", ".pb"},
              .model_names = {"model.onnx"},
@@ -129,6 +168,12 @@ std::span<const Format> readers() {
              .read = onnx::read,
              .objection_to = onnx::objection_to,
              .plan = onnx::plan},
+      Format{.id = "flax",
+             .extensions = {".msgpack"},
+             .model_names = {"flax_model.msgpack"},
+             .has_own_names = true,
+             .detect = flax::detect,
+             .read = flax::read},
       // The indexes come last. Any JSON that is no other is taken for a set's.
       Format{.model_names = {distributed::index_name},
              .detect = distributed::detect,
@@ -167,6 +212,11 @@ const Format* by_extension(const std::filesystem::path& path) {
     if (std::ranges::find(format.extensions, extension) != format.extensions.end()) return &format;
   }
   return nullptr;
+}
+
+const Format* by_folder_extension(const std::filesystem::path& path) {
+  const Format* format = by_extension(path.has_filename() ? path : path.parent_path());
+  return format != nullptr && format->read_folder != nullptr ? format : nullptr;
 }
 
 std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,

@@ -20,6 +20,8 @@ const Format& by_id(std::string_view id);
 
 /// Null if no format uses the path's extension.
 const Format* by_extension(const std::filesystem::path& path);
+/// The same among the formats that are folders, for a path that may end with "/".
+const Format* by_folder_extension(const std::filesystem::path& path);
 
 /// The digest of names and values that zTensor defines, which serves for every format.
 std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,

@@ -40,6 +40,21 @@ class Payload {
   /// follow from the tensors' names. A group's attribute is the metadata whose key is its path, a
   /// slash and the attribute's name.
   std::vector<std::string> groups;
+  /// A tensor of which the file, which one rank saved, holds only some slices.
+  struct Sliced {
+    Shape shape{};
+    /// How many ranks share it.
+    std::uint64_t ranks = 0;
+    /// Where each slice starts, and the name of the file's tensor that holds it.
+    std::vector<std::pair<Shape, std::string>> slices{};
+    /// Why the slices cannot be placed; empty if they can.
+    std::string obstacle{};
+  };
+  /// By the names that they would have as whole tensors.
+  std::vector<std::pair<std::string, Sliced>> sliced;
+  /// Whether the shapes were inferred from slices, so that a lost last slice makes them too small.
+  bool has_inferred_shapes = false;
+
   /// The file that it came from.
   SourcePtr source;
   /// A file beside that one which holds some of its data.

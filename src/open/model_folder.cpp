@@ -48,6 +48,7 @@ std::vector<ModelFiles> models_among(const std::vector<std::string>& names) {
   std::map<std::string, std::size_t> sets;
   for (const std::string& name : names) {
     const formats::Format* format = formats::by_extension(name);
+    if (format != nullptr && format->read_folder != nullptr) continue;
     if (is_hidden(name) || (format == nullptr && !formats::has_index_name(name))) continue;
     if (format == nullptr || !has_shard_name(name)) {
       models.push_back({name});
@@ -150,11 +151,29 @@ std::vector<std::string> possible_patterns() {
 std::vector<std::string> names_that_folders_open_by() {
   std::vector<std::string> names;
   for (const formats::Format& format : formats::readers()) {
-    if (format.detect_folder != nullptr)
+    if (format.id.empty())
       names.insert(names.end(), format.model_names.begin(), format.model_names.end());
   }
   std::ranges::move(conventional_names(), std::back_inserter(names));
   return names;
+}
+
+const formats::Format* format_of_folder(const stores::Store& folder, const Limits& limits,
+                                        std::span<const formats::Format> table) {
+  const auto find = [&](bool is_index) {
+    const auto found = std::ranges::find_if(table, [&](const formats::Format& format) {
+      return format.detect_folder != nullptr && format.id.empty() == is_index &&
+             (is_index || formats::is_allowed(format.id, limits)) && format.detect_folder(folder);
+    });
+    return found != table.end() ? &*found : nullptr;
+  };
+  if (const formats::Format* index = find(true)) return index;
+  return conventional_model(folder) ? nullptr : find(false);
+}
+
+bool is_checkpoint_folder(const stores::Store& folder, const Limits& limits) {
+  const formats::Format* format = format_of_folder(folder, limits);
+  return format != nullptr && !format->id.empty();
 }
 
 std::optional<ModelFiles> conventional_model(const stores::Store& folder) {
@@ -214,10 +233,7 @@ std::vector<ModelFiles> all_models(const stores::Store& folder) {
 }
 
 std::vector<std::string> other_models(const stores::Store& folder) try {
-  const auto is_whole_format = [&](const formats::Format& format) {
-    return format.detect_folder != nullptr && format.detect_folder(folder);
-  };
-  if (std::ranges::any_of(formats::readers(), is_whole_format)) return {};
+  if (format_of_folder(folder, {}) != nullptr) return {};
   const std::string opened = model_in_folder(folder).root;
   // A file of no tensors, such as a carton's config, stands for the whole folder.
   if (formats::by_extension(opened) == nullptr && !formats::has_index_name(opened)) return {};

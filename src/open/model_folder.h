@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/table.h"
 #include "stores/store.h"
 
 namespace tenfold::opening {
@@ -18,6 +19,16 @@ struct ModelFiles {
 
 /// The names that a folder opens by before all others, best first.
 std::vector<std::string> names_that_folders_open_by();
+
+/// The row of the table that reads the folder as a whole; null if there is none, though it may hold
+/// a model's file. A trainer may leave its own state beside a finished model, which then comes
+/// first.
+const formats::Format* format_of_folder(
+    const stores::Store& folder, const Limits& limits,
+    std::span<const formats::Format> table = formats::readers());
+
+/// Whether such a row reads it, and that row is a format's, as opposed to an index's.
+bool is_checkpoint_folder(const stores::Store& folder, const Limits& limits);
 
 /// The model with a conventional name, or else that of the only variant, such as fp16.
 std::optional<ModelFiles> conventional_model(const stores::Store& folder);

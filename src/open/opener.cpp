@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "architectures/expected.h"
 #include "core/fail.h"
 #include "formats/sets.h"
 #include "io/file.h"
 #include "io/job.h"
 #include "model/config.h"
+#include "model/payload.h"
 #include "model/records.h"
 #include "open/byte_parts.h"
 #include "open/model_folder.h"
@@ -41,6 +43,14 @@ bool may_try(const Format& format, const Limits& limits) {
   return format.id.empty() || formats::is_allowed(format.id, limits);
 }
 
+/// TensorFlow names a checkpoint by the prefix of its files, which is no file itself.
+std::optional<stores::Place> index_of_prefix(const std::filesystem::path& path) try {
+  return stores::locate(path.native() + ".index", stores::Looks::like_file);
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::cancelled) throw;
+  return std::nullopt;
+}
+
 Archive finish(Archive archive, const std::string& label, const OpenOptions& options) {
   decode_records(archive);
   return in_file(label, [&] { return tenfold::open(std::move(archive), options); });
@@ -50,7 +60,18 @@ Archive finish(Archive archive, const std::string& label, const OpenOptions& opt
 
 stores::Place locate(const std::filesystem::path& path) {
   const std::string label = display_name(path);
-  return stores::locate(path, formats::by_extension(label) != nullptr || label.ends_with(".json"));
+  const bool looks_like_file = formats::by_extension(label) != nullptr || label.ends_with(".json");
+  try {
+    return stores::locate(path, formats::by_folder_extension(label) != nullptr
+                                    ? stores::Looks::like_folder
+                                : looks_like_file ? stores::Looks::like_file
+                                                  : stores::Looks::like_either);
+  } catch (const Error& error) {
+    const auto index =
+        error.kind() == ErrorKind::file_not_found ? index_of_prefix(path) : std::nullopt;
+    if (!index) throw;
+    return *index;
+  }
 }
 
 void run_opening(const Execution& execution, const std::function<void()>& body) {
@@ -75,12 +96,14 @@ Archive Opener::open(const stores::Place& place, const std::string& label,
   const Format* format = nullptr;
   ModelFiles model;
   try {
-    format = in_file(label, [&] { return format_of_folder(*place.folder, options.limits); });
+    format =
+        in_file(label, [&] { return format_of_folder(*place.folder, options.limits, table_); });
     if (format == nullptr) model = in_file(label, [&] { return model_in_folder(*place.folder); });
   } catch (const Error& error) {
-    if (place.no_such_file && error.kind() == ErrorKind::file_not_found)
-      std::rethrow_exception(place.no_such_file);
-    throw;
+    if (!place.no_such_file || error.kind() != ErrorKind::file_not_found) throw;
+    if (const auto index = index_of_prefix(place.path); index && index->file.source)
+      return open(index->file, options);
+    std::rethrow_exception(place.no_such_file);
   }
   if (format != nullptr)
     return finish(read_folder(*format, place.folder, label, options), label, options);
@@ -158,7 +181,7 @@ std::optional<Archive> Opener::read_package(const formats::InputFile& file) cons
   if (!package) return std::nullopt;
   const std::string label = file.source()->name();
   const stores::StorePtr& folder = package->folder();
-  if (const Format* format = format_of_folder(*folder, file.limits()))
+  if (const Format* format = format_of_folder(*folder, file.limits(), table_))
     return read_folder(*format, folder, label, file.options());
 
   const auto read = [&](const ModelFiles& model, const OpenOptions& options) {
@@ -193,16 +216,14 @@ Archive Opener::read_folder(const Format& format, const stores::StorePtr& folder
                             const std::string& label, const OpenOptions& options) const {
   Archive archive =
       reading(label, [&] { return format.read_folder({folder, label, options, member_reader()}); });
-  if (!format.id.empty()) set_format(archive, std::string(format.id));
+  if (format.id.empty()) return archive;
+  set_format(archive, std::string(format.id));
+  origin_of(archive) = std::make_shared<const Origin>(folder);
+  if (archive.payload() && archive.payload()->has_inferred_shapes) {
+    if (const auto config = Config::read(*folder, "config.json"))
+      in_file(label, [&] { architectures::require_whole_shapes(archive, *config); });
+  }
   return archive;
-}
-
-const Format* Opener::format_of_folder(const stores::Store& folder, const Limits& limits) const {
-  const auto found = std::ranges::find_if(table_, [&](const Format& format) {
-    return format.detect_folder != nullptr && may_try(format, limits) &&
-           format.detect_folder(folder);
-  });
-  return found != table_.end() ? &*found : nullptr;
 }
 
 formats::MemberReader Opener::member_reader() const {

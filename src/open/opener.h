@@ -57,8 +57,6 @@ class Opener {
                       const std::string& label, const OpenOptions& options) const;
   Archive read_folder(const formats::Format& format, const stores::StorePtr& folder,
                       const std::string& label, const OpenOptions& options) const;
-  /// Null if the folder as a whole is of no format, though it may hold a model's file.
-  const formats::Format* format_of_folder(const stores::Store& folder, const Limits& limits) const;
   formats::MemberReader member_reader() const;
 
   std::span<const formats::Format> table_;

@@ -45,13 +45,7 @@ class UnpackingFolder final : public stores::Store {
       : members_(std::move(members)), opened_(std::move(opened)), prefix_(std::move(prefix)) {}
 
   std::vector<std::string> list(bool recursive) const override {
-    std::vector<std::string> names;
-    for (const std::string& path : members_->list(true)) {
-      if (path.starts_with(prefix_) &&
-          (recursive || path.find('/', prefix_.size()) == std::string::npos))
-        names.push_back(path.substr(prefix_.size()));
-    }
-    return names;
+    return stores::names_under(members_->list(true), prefix_, recursive);
   }
 
  private:

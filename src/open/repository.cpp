@@ -26,14 +26,40 @@ constexpr std::array export_files{"*.gguf",   "*.ggml",       "ggml-*.bin",     
                                   "*.tflite", "*.mlmodel",    "*.ot",           "*.msgpack",
                                   "*.h5",     "*.keras",      "*.ckpt",         "*.ckpt.*",
                                   "*.nemo",   "*.pt2",        "openvino_model*"};
-constexpr std::array trainer_files{
-    "optimizer*.pt",      "optimizer*.bin",    "scheduler.pt",          "scheduler.bin",
-    "scaler.pt",          "sampler*.bin",      "rng_state*.pth",        "random_states_*.pkl",
-    "trainer_state.json", "training_args.bin", "events.out.tfevents.*", "latest",
-    "zero_to_fp32.py"};
-constexpr std::array other_folders{
-    "checkpoint-*", "global_step*", "runs",  "wandb",       "original",           "onnx",
-    "openvino",     "coreml",       "metal", "*.mlpackage", "distributed.pieces", "__pycache__"};
+constexpr std::array trainer_files{"optimizer*.pt",
+                                   "optimizer*.bin",
+                                   "scheduler.pt",
+                                   "scheduler.bin",
+                                   "scaler.pt",
+                                   "sampler*.bin",
+                                   "rng_state*.pth",
+                                   "random_states_*.pkl",
+                                   "trainer_state.json",
+                                   "training_args.bin",
+                                   "events.out.tfevents.*",
+                                   "latest",
+                                   "zero_to_fp32.py",
+                                   "*_states.pt",
+                                   "*.distcp",
+                                   ".metadata",
+                                   "__*.metadata",
+                                   "shard-*-model-*.safetensors",
+                                   "*rank[-_0-9]*.pt"};
+constexpr std::array other_folders{"checkpoint-*",
+                                   "global_step*",
+                                   "runs",
+                                   "wandb",
+                                   "original",
+                                   "onnx",
+                                   "openvino",
+                                   "coreml",
+                                   "metal",
+                                   "*.mlpackage",
+                                   "distributed.pieces",
+                                   "sharded",
+                                   "*_fsdp_[0-9]*",
+                                   "optimizer_[0-9]*",
+                                   "__pycache__"};
 
 bool matches_any(std::span<const char* const> patterns, const fs::path& name) {
   return std::ranges::any_of(

@@ -63,6 +63,11 @@ formats::FilePlan lay_out(Archive& archive, const Format& format, formats::Outpu
     archive = passes::record_checksums(std::move(archive), file.fill_in);
   formats::FilePlan plan = format.plan(archive, file);
   if (plan.name.empty()) plan.name = file.name;
+  if (!plan.members.empty()) plan.size = 0;
+  for (const formats::FilePlan& member : plan.members) {
+    plan.work += member.work;
+    plan.size = plan.size && member.size ? std::optional(*plan.size + *member.size) : std::nullopt;
+  }
   return plan;
 }
 

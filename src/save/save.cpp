@@ -21,7 +21,8 @@ stores::Update update_for(const Plan& plan, const Target& target, const SaveOpti
          [&file](io::Sink& sink, io::Job& job, auto others) { file.write(sink, job, others); }});
   };
   std::ranges::for_each(plan.root.sidecars, add);
-  add(plan.root);
+  std::ranges::for_each(plan.root.members, add);
+  if (plan.root.members.empty()) add(plan.root);
   update.appended_to = plan.previous;
   return update;
 }
@@ -94,6 +95,7 @@ Buffer to_buffer(Archive archive, const SaveOptions& options, std::span<const Te
 
 std::string format_of(const std::filesystem::path& path) {
   const formats::Format* format = formats::by_extension(path);
+  if (format == nullptr) format = formats::by_folder_extension(path);
   return std::string(format != nullptr ? format->id : "");
 }
 

@@ -104,6 +104,10 @@ std::vector<std::string> existing_files(const Target& target) {
 }
 
 Target name_model(const fs::path& path, const SaveOptions& options) {
+  if (const Format* format = folder_format_of(path, options)) {
+    const fs::path folder = path.has_filename() ? path : path.parent_path();
+    return {.format = format, .model = folder, .store = stores::store_for_saving(folder)};
+  }
   const bool is_folder = stores::names_folder(path);
   Target target{.model = path,
                 .is_folder = is_folder,
@@ -126,6 +130,12 @@ Target name_model(const fs::path& path, const SaveOptions& options) {
 }
 
 }  // namespace
+
+const Format* folder_format_of(const fs::path& path, const SaveOptions& options) {
+  if (options.format.empty()) return formats::by_folder_extension(path);
+  const Format& format = formats::by_id(options.format);
+  return format.read_folder != nullptr ? &format : nullptr;
+}
 
 fs::path Target::index() const { return fs::path(model) += formats::index_suffix; }
 
@@ -161,6 +171,8 @@ stores::Update describe_update(const Target& target, const SaveOptions& options)
                         .has_base = !options.base.empty(),
                         .is_durable = options.durable};
   if (target.is_set) update.other_roots = {update.model, target.index().filename()};
+  if (format.read_folder != nullptr)
+    update.folder_marks.assign(format.model_names.begin(), format.model_names.end());
   return update;
 }
 

@@ -27,6 +27,10 @@ struct Target {
   std::filesystem::path index() const;
 };
 
+/// The format of the target if that is one which is a folder, as Zarr is; otherwise null.
+const formats::Format* folder_format_of(const std::filesystem::path& path,
+                                        const SaveOptions& options);
+
 /// Throws if the options do not suit the format, or the store would refuse the save.
 Target resolve_target(const std::filesystem::path& path, const SaveOptions& options);
 Target memory_target(const SaveOptions& options);

@@ -10,23 +10,27 @@
 namespace tenfold::stores {
 namespace {
 
-Place locate_on_server(const http::Location& location, bool looks_like_file) try {
-  if (location.is_folder()) return {.folder = http::open_folder(location)};
+Place locate_on_server(const http::Location& location, Looks looks) try {
+  if (location.is_folder() || looks == Looks::like_folder)
+    return {.folder = http::open_folder(location)};
   return {.file = http::open_file(location)};
 } catch (const Error& error) {
   const bool is_absent = error.kind() == ErrorKind::file_not_found ||
                          dynamic_cast<const http::Forbidden*>(&error) != nullptr;
-  if (!is_absent || looks_like_file) throw;
+  if (!is_absent || looks == Looks::like_file) throw;
   return {.folder = http::open_folder(location), .no_such_file = std::current_exception()};
 }
 
 }  // namespace
 
-Place locate(const std::filesystem::path& path, bool looks_like_file) {
+Place locate(const std::filesystem::path& path, Looks looks) {
   if (http::is_url(path)) {
     const http::Location location(path);
     const auto copy = http::offline_copy(location);
-    return copy ? locate(*copy, looks_like_file) : locate_on_server(location, looks_like_file);
+    if (copy) return locate(*copy, looks);
+    Place place = locate_on_server(location, looks);
+    if (place.no_such_file) place.path = path;
+    return place;
   }
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     return {.folder = local_folder(path)};

@@ -18,10 +18,14 @@ struct Place {
   /// A server does not say whether a name is a folder's, so one that is no file's is taken for a
   /// folder. This is the error to report if the folder turns out to hold nothing.
   std::exception_ptr no_such_file{};
+  /// The name that was no file's, in that case.
+  std::filesystem::path path{};
 };
 
-/// With `looks_like_file`, a name that a server does not know is not tried as a folder.
-Place locate(const std::filesystem::path& path, bool looks_like_file);
+/// What a server is asked for, by the look of a name that does not end with "/".
+enum class Looks : std::uint8_t { like_file, like_folder, like_either };
+
+Place locate(const std::filesystem::path& path, Looks looks);
 
 /// Whether a target is a folder: it ends with "/", or is one already.
 bool names_folder(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <ranges>
 
 #include "codecs/tar.h"
 #include "core/fail.h"
@@ -76,12 +77,8 @@ class MemberFolder final : public Store {
 
   std::vector<std::string> list(bool recursive) const override {
     std::vector<std::string> names;
-    for (const auto& [path, member] : directory_->files) {
-      if (path.starts_with(prefix_) &&
-          (recursive || path.find('/', prefix_.size()) == std::string::npos))
-        names.push_back(path.substr(prefix_.size()));
-    }
-    return names;
+    std::ranges::copy(directory_->files | std::views::keys, std::back_inserter(names));
+    return names_under(names, prefix_, recursive);
   }
 
  private:

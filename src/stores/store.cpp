@@ -25,6 +25,27 @@ class NoFolder final : public Store {
   }
 };
 
+class Subfolder final : public Store {
+ public:
+  Subfolder(StorePtr store, std::string prefix)
+      : store_(std::move(store)), prefix_(std::move(prefix)) {}
+
+  std::vector<std::string> list(bool recursive) const override {
+    return names_under(store_->list(true), prefix_, recursive);
+  }
+  ByteSource::Access access() const override { return store_->access(); }
+
+ private:
+  SourcePtr do_open(const std::string& name) const override { return store_->open(prefix_ + name); }
+  bool do_holds(const std::string& name) const override { return store_->holds(prefix_ + name); }
+  StorePtr folder_of(const std::string& name, const ByteSource& /*file*/) const override {
+    return subfolder(store_, prefix_ + name.substr(0, name.rfind('/') + 1));
+  }
+
+  StorePtr store_;
+  std::string prefix_;
+};
+
 }  // namespace
 
 SourcePtr Store::open(std::string_view name) const {
@@ -53,6 +74,21 @@ void check_name(std::string_view name) {
       std::ranges::count(relative, "..") != 0) {
     reject("it names the file {}, which is not a path inside its own folder", quote(name));
   }
+}
+
+std::vector<std::string> names_under(const std::vector<std::string>& names, std::string_view prefix,
+                                     bool recursive) {
+  std::vector<std::string> found;
+  for (const std::string& name : names) {
+    if (name.starts_with(prefix) &&
+        (recursive || name.find('/', prefix.size()) == std::string::npos))
+      found.push_back(name.substr(prefix.size()));
+  }
+  return found;
+}
+
+StorePtr subfolder(StorePtr store, std::string prefix) {
+  return prefix.empty() ? store : std::make_shared<Subfolder>(std::move(store), std::move(prefix));
 }
 
 StoredFile alone(SourcePtr source) { return {std::move(source), {}, std::make_shared<NoFolder>()}; }

@@ -61,6 +61,14 @@ class Store {
 /// Rejects a name that is empty or absolute, or has ".." in it.
 void check_name(std::string_view name);
 
+/// The names that start with `prefix`, without it. Unless `recursive`, only those with no further
+/// folder.
+std::vector<std::string> names_under(const std::vector<std::string>& names, std::string_view prefix,
+                                     bool recursive);
+
+/// The folder of a store that has this prefix, which is empty or ends with "/".
+StorePtr subfolder(StorePtr store, std::string prefix);
+
 /// A file with nothing beside it, such as one in memory.
 StoredFile alone(SourcePtr source);
 

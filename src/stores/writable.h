@@ -43,6 +43,10 @@ struct Update {
   /// Whether the older model may have had files beside its root, though the target is no set.
   bool may_have_had_sidecars = false;
 
+  /// If there are any, `model` is a folder that is replaced as a whole, and `files` are named from
+  /// it. An older folder is replaced only if it holds one of these, and so is of the same format.
+  std::vector<std::string> folder_marks{};
+
   bool may_replace = false;
   bool may_replace_read_only = false;
   /// Whether the new model is the old one and more, so that no old file goes.
@@ -68,7 +72,8 @@ class WritableStore : public Store {
   /// Throws if the update would be refused, as when a file is in its way. It changes nothing.
   virtual void check(const Update& update) const = 0;
   /// Creates every file out of sight, makes them appear with the root last, and removes what is
-  /// left of the old model. Returns their sizes.
+  /// left of the old model. Returns their sizes or, for a folder that is replaced as a whole, their
+  /// sum.
   virtual std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const = 0;
 
   /// The same for several updates, none of which appears before all are written. They then appear

@@ -92,6 +92,7 @@ Archive read_checkpoint(const InputFile& file) {
 
   const auto checkpoint = std::make_shared<Checkpoint>();
   checkpoint->description = describe_losses(tree, walker, left_out);
+  checkpoint->sliced = walker.sliced();
   if (container) checkpoint->checks = container->checks(archive);
   archive.set_payload(checkpoint);
   if (modules.members(root)) {

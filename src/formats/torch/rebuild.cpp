@@ -19,17 +19,9 @@
 namespace tenfold::formats::torch {
 namespace {
 
-template <class Numbers>
-Numbers numbers_in(const pickle::Object& object) {
-  const pickle::Object& tuple =
-      object.called() == "torch.Size" ? *object.arguments->as_sequence(1)[0] : object;
-  Numbers numbers;
-  numbers.reserve(tuple.items.size());
-  for (const pickle::Object* number : tuple.as_sequence()) {
-    if (number->as_int() < 0) reject("it has a length or stride of {}", number->as_int());
-    numbers.push_back(static_cast<typename Numbers::value_type>(number->as_int()));
-  }
-  return numbers;
+Strides strides_in(const pickle::Object& object) {
+  const Shape numbers = object.as_shape();
+  return {numbers.begin(), numbers.end()};
 }
 
 std::string_view name_of_dtype(const pickle::Object& dtype) {
@@ -104,7 +96,7 @@ std::optional<Tensor> Rebuilder::of_unknown_function(const pickle::Object& call)
     return std::nullopt;
   Part part = part_of(nullptr, fmt::format("the storage that {} takes", call.called()));
   part.source = storage_in(*arguments[0]).bytes;
-  return Tensor(numbers_in<Shape>(*arguments[2]), std::move(part));
+  return Tensor(arguments[2]->as_shape(), std::move(part));
 }
 
 std::optional<Tensor> Rebuilder::rebuild(std::string_view function,
@@ -118,7 +110,7 @@ std::optional<Tensor> Rebuilder::rebuild(std::string_view function,
     return strided(at_least(4), nullptr, optional(6));
   if (function == "_rebuild_tensor_v3") return strided(at_least(7), optional(6), optional(7));
   if (function == "_rebuild_meta_tensor_no_storage")
-    return without_data(part_of_dtype(*at_least(2)[0]), numbers_in<Shape>(*at_least(2)[1]));
+    return without_data(part_of_dtype(*at_least(2)[0]), at_least(2)[1]->as_shape());
 
   // The rest are made of other tensors.
   constexpr unsigned deepest = 8;
@@ -173,12 +165,12 @@ Tensor Rebuilder::strided(Arguments arguments, const pickle::Object* dtype,
                           const pickle::Object* flags) {
   const Storage storage = storage_in(*arguments[0]);
   Part part = dtype != nullptr ? part_of_dtype(*dtype) : part_of(storage.type, storage.class_name);
-  auto shape = numbers_in<Shape>(*arguments[2]);
+  auto shape = arguments[2]->as_shape();
   part.source = storage.bytes;
   if (item_size(part) == 0) return {std::move(shape), std::move(part)};
 
-  part = view_of(storage, std::move(part), arguments[1]->as_int(), shape,
-                 numbers_in<Strides>(*arguments[3]));
+  part =
+      view_of(storage, std::move(part), arguments[1]->as_int(), shape, strides_in(*arguments[3]));
   const bool negated = is_set(flags, "neg");
   if (part.opaque && (negated || is_set(flags, "conj"))) {
     part.opaque = std::make_shared<OpaqueType>(
@@ -196,7 +188,7 @@ Tensor Rebuilder::quantized(Arguments arguments) {
   if (storage.type == nullptr || !storage.type->is_quantized())
     reject("its storage is not of a quantized type");
   const DType dtype = storage.type->dtype;
-  const auto shape = numbers_in<Shape>(*arguments[2]);
+  const auto shape = arguments[2]->as_shape();
   // torch packs narrow codes across the flat tensor, whatever its strides say.
   const SourcePtr codes =
       is_packed(dtype)
@@ -234,7 +226,7 @@ Tensor Rebuilder::sparse(Arguments arguments) {
   const auto fields = arguments[1]->as_sequence(count + 1);
   std::vector<Tensor> arrays;
   for (const auto* array : fields.first(count)) arrays.push_back(dense_in(*array));
-  const auto shape = numbers_in<Shape>(*fields[count]);
+  const auto shape = fields[count]->as_shape();
   element_count(shape);
   return from_sparse(layout.string, arrays, shape);
 }

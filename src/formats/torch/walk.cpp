@@ -13,6 +13,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "formats/torch/arrays.h"
+#include "formats/torch/slices.h"
 #include "model/layout.h"
 
 namespace tenfold::formats::torch {
@@ -293,7 +294,7 @@ Node Walker::container(const Object& object) {
   // Calls can nest without adding a key to the path, so their depth is counted separately.
   if (++calls_ > file_.limits().max_nesting)
     fail(ErrorKind::limit, "the checkpoint is nested deeper than {} levels", calls_ - 1);
-  auto known = builtin(object);
+  auto known = is_sliced(object) ? own_slices(object) : builtin(object);
   Node node = known ? *std::move(known) : instance(object);
   --calls_;
   return node;
@@ -360,6 +361,31 @@ std::optional<Node> Walker::builtin(const Object& call) {
   Node counter{Node::Kind::counter};
   add_pairs(counter, arguments[0]->items);
   return counter;
+}
+
+/// A DTensor or a ShardedTensor becomes a dict of its slices, and where they belong is noted. Its
+/// mesh is not walked, since every tensor of a model repeats it.
+std::optional<Node> Walker::own_slices(const Object& call) {
+  const std::string name = path_.empty() ? file_.stem() : path_.substr(1);
+  spend(name.size());
+  std::optional<RankSlices> found;
+  try {
+    found = slices_in(call);
+  } catch (const Error& error) {
+    sliced_.emplace_back(name, Payload::Sliced{.obstacle = error.message()});
+    return std::nullopt;
+  }
+  Payload::Sliced sliced{found->shape, found->ranks};
+  Node dict{Node::Kind::dict};
+  for (const auto& [start, key, tensor] : found->slices) {
+    spend(8 * start.size());
+    dict.items.push_back(Node::of(key));
+    const Node& node = dict.items.emplace_back(visit_under(key, *tensor));
+    if (node.is_tensor()) sliced.slices.emplace_back(start, node.text());
+    if (!node.is_tensor()) sliced.obstacle = "its slice is not a plain tensor";
+  }
+  sliced_.emplace_back(name, std::move(sliced));
+  return object_of(class_of(call), std::move(dict));
 }
 
 /// A module becomes its `state_dict()`. Any other object becomes a dict of its items and

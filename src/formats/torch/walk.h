@@ -7,6 +7,7 @@
 
 #include "formats/torch/modules.h"
 #include "formats/torch/rebuild.h"
+#include "model/payload.h"
 
 namespace tenfold::formats::torch {
 
@@ -24,6 +25,8 @@ class Walker {
   /// What was dropped in reading tensors as plain ones: the names of subclasses, and phrases such
   /// as "a Parameter's attributes".
   const std::set<std::string>& subclasses() const { return subclasses_; }
+  /// The DTensors and ShardedTensors.
+  const std::vector<std::pair<std::string, Payload::Sliced>>& sliced() const { return sliced_; }
 
  private:
   using Object = pickle::Object;
@@ -38,6 +41,7 @@ class Walker {
   Node object_array(std::span<const std::uint64_t> shape, Objects items);
   Node container(const Object& object);
   std::optional<Node> builtin(const Object& call);
+  std::optional<Node> own_slices(const Object& call);
   Node instance(const Object& call);
   Node sequence(Node::Kind kind, Objects items);
   void add_pairs(Node& dict, Objects items);
@@ -74,6 +78,7 @@ class Walker {
   std::vector<std::string> unlisted_;
   std::vector<std::string> left_out_;
   std::set<std::string> subclasses_;
+  std::vector<std::pair<std::string, Payload::Sliced>> sliced_;
 };
 
 }  // namespace tenfold::formats::torch

@@ -26,7 +26,8 @@ class Bucket final : public stores::WritableStore {
     if (update.appends || update.has_base)
       throw Error(ErrorKind::invalid_argument, "")
           .suggest("{} and {} need a local target", {{"append", "true"}, {"base"}});
-    if (update.files.empty()) return;
+    for (const std::string& mark : update.folder_marks) refuse_old_set(update.model + '/' + mark);
+    if (update.files.empty() || !update.folder_marks.empty()) return;
     const std::string& root = update.files.back().name;
     if (update.files.size() > 1 || update.completes_folder) refuse_old_set(root);
     for (const std::string& name : update.other_roots) {
@@ -38,6 +39,7 @@ class Bucket final : public stores::WritableStore {
   }
 
   std::vector<std::uint64_t> commit(const stores::Update& update, io::Job& job) const override {
+    if (!update.folder_marks.empty()) return {upload_folder(update, job)};
     Pending pending;
     job.run(1, [&] {
       upload("", update, job, pending);
@@ -94,6 +96,23 @@ class Bucket final : public stores::WritableStore {
       sink.finish();
       others.push_back(file.name);
     }
+  }
+
+  /// There may be thousands of files, so each appears at once. None opens before the root does.
+  std::uint64_t upload_folder(const stores::Update& update, io::Job& job) const {
+    std::uint64_t size = 0;
+    job.run(1, [&] {
+      for (const stores::NewFile& file : update.files) {
+        const std::string name = update.model + '/' + file.name;
+        Upload sink(client_, location_of(name), file.size.value_or(file.work));
+        file.write(sink, job, {});
+        size += sink.position();
+        sink.finish();
+        publish(sink, name, !update.may_replace || &file == &update.files.back());
+      }
+      job.report();
+    });
+    return size;
   }
 
   void publish_all(Pending& pending, bool may_replace) const {

@@ -8,6 +8,7 @@
 #include "io/file.h"
 #include "stores/local/names.h"
 #include "stores/local/publication.h"
+#include "stores/local/whole_folder.h"
 
 namespace tenfold::stores {
 namespace {
@@ -62,6 +63,7 @@ class LocalFolder final : public WritableStore {
   }
 
   void check(const Update& update) const override {
+    if (!update.folder_marks.empty()) require_same_format(update);
     for (const std::string& name : files_at_stake(update)) {
       if (!update.may_replace) fail_exists(path_ / name);
       if (!update.may_replace_read_only && is_read_only(absolute_ / name)) {
@@ -74,6 +76,8 @@ class LocalFolder final : public WritableStore {
 
   std::vector<std::string> files_at_stake(const Update& update) const override {
     std::vector<std::string> names = update.old_files();
+    if (std::error_code absent; !update.folder_marks.empty())
+      return fs::is_empty(absolute_ / update.model, absent) ? std::vector<std::string>() : names;
     const std::set<std::string> old(names.begin(), names.end());
     for (const NewFile& file : update.files) {
       if (!old.contains(file.name) && holds(file.name)) names.push_back(file.name);
@@ -82,6 +86,7 @@ class LocalFolder final : public WritableStore {
   }
 
   std::vector<std::uint64_t> commit(const Update& update, io::Job& job) const override {
+    if (!update.folder_marks.empty()) return {replace_folder(path_ / update.model, update, job)};
     create_for(update);
     return publish(path_, update, job);
   }
@@ -137,6 +142,17 @@ class LocalFolder final : public WritableStore {
            behind_link_.native(), quote(name));
     }
     return !name_exists(absolute_ / name);
+  }
+
+  void require_same_format(const Update& update) const {
+    const fs::path old = absolute_ / update.model;
+    const auto is_there = [&](const std::string& mark) { return name_exists(old / mark); };
+    std::error_code absent;
+    if (name_exists(old) && std::ranges::none_of(update.folder_marks, is_there) &&
+        !(fs::is_directory(old, absent) && fs::is_empty(old, absent)))
+      throw Error(ErrorKind::file_exists,
+                  "it exists and is of another format, so it is not replaced; choose another name")
+          .in_file((path_ / update.model).native());
   }
 
   /// Only a set gets a new folder. For one file, a missing folder is more likely a mistake.

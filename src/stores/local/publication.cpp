@@ -18,6 +18,7 @@
 #include "io/file.h"
 #include "stores/local/leftovers.h"
 #include "stores/local/names.h"
+#include "stores/local/whole_folder.h"
 
 namespace tenfold::stores {
 namespace {
@@ -159,39 +160,6 @@ void publish_together(const std::filesystem::path& folder, std::span<const Place
   }
   for (Publication& publication : publications) publication.finish(is_shared);
 }
-
-/// A folder that is built beside its place. It is removed unless it gets there.
-class HiddenFolder {
- public:
-  explicit HiddenFolder(const std::filesystem::path& target)
-      : target_(target), path_(hidden_name(target)) {
-    std::error_code reported_below;
-    std::filesystem::create_directories(folder_of(target), reported_below);
-    remove_leftovers(target, false);
-    if (::mkdir(path_.c_str(), 0777) != 0) io::fail_system("create it", target_);
-    lock_ = io::Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    mark_in_use(lock_);
-  }
-  HiddenFolder(const HiddenFolder&) = delete;
-  HiddenFolder& operator=(const HiddenFolder&) = delete;
-  ~HiddenFolder() {
-    std::error_code gone;
-    std::filesystem::remove_all(path_, gone);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-
-  void publish() const {
-    if (::rename(path_.c_str(), target_.c_str()) == 0) return;
-    if (errno == ENOTEMPTY || errno == EEXIST) fail_exists(target_);
-    io::fail_system("create it", target_);
-  }
-
- private:
-  std::filesystem::path target_;
-  std::filesystem::path path_;
-  io::Descriptor lock_;
-};
 
 }  // namespace
 

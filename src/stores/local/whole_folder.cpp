@@ -1,0 +1,75 @@
+#include "stores/local/whole_folder.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <set>
+
+#include "stores/local/leftovers.h"
+#include "stores/local/names.h"
+
+namespace tenfold::stores {
+
+namespace fs = std::filesystem;
+
+HiddenFolder::HiddenFolder(const fs::path& target) : target_(target), path_(hidden_name(target)) {
+  std::error_code reported_below;
+  fs::create_directories(folder_of(target), reported_below);
+  remove_leftovers(target, false);
+  if (::mkdir(path_.c_str(), 0777) != 0) io::fail_system("create it", target_);
+  lock_ = io::Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  mark_in_use(lock_);
+}
+
+HiddenFolder::~HiddenFolder() {
+  std::error_code gone;
+  fs::remove_all(path_, gone);
+}
+
+void HiddenFolder::publish() const {
+  if (::rename(path_.c_str(), target_.c_str()) == 0) return;
+  if (errno == ENOTEMPTY || errno == EEXIST) fail_exists(target_);
+  io::fail_system("create it", target_);
+}
+
+void HiddenFolder::replace() const {
+  if (::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
+  // Some file systems cannot swap. A kill between these steps leaves the old folder beside its
+  // place.
+  const fs::path aside = interim_name(target_, path_);
+  if (::rename(target_.c_str(), aside.c_str()) != 0) io::fail_system("replace it", target_);
+  publish();
+  ::rename(aside.c_str(), path_.c_str());
+}
+
+std::uint64_t replace_folder(const fs::path& folder, const Update& update, io::Job& job) {
+  std::error_code reported_when_writing;
+  const fs::path target =
+      fs::is_symlink(folder, reported_when_writing) ? fs::canonical(folder) : folder;
+  const bool replaces = update.may_replace && name_exists(target);
+  const bool sync = update.is_durable || replaces;
+  const HiddenFolder hidden(target);
+  std::uint64_t size = 0;
+  std::set<fs::path> folders;
+  for (const NewFile& file : update.files) {
+    const fs::path path = hidden.path() / file.name;
+    if (folders.insert(path.parent_path()).second)
+      fs::create_directories(path.parent_path(), reported_when_writing);
+    FileSink sink(path);
+    if (sync) sink.write_behind();
+    if (file.size) sink.reserve(*file.size);
+    file.write(sink, job, {});
+    size += sink.position();
+    sink.finish(sync);
+    sink.publish(false);
+  }
+  job.report();
+  for (const fs::path& each : sync ? folders : std::set<fs::path>()) sync_folder_of(each / "");
+  replaces ? hidden.replace() : hidden.publish();
+  if (sync) sync_folder_of(target);
+  return size;
+}
+
+}  // namespace tenfold::stores

@@ -10,6 +10,7 @@
 #include "convert/edits.h"
 #include "convert/gguf_model.h"
 #include "convert/model.h"
+#include "convert/trained_weights.h"
 #include "core/fail.h"
 #include "open/opener.h"
 #include "open/repository.h"
@@ -56,7 +57,8 @@ bool is_gguf_target(const std::filesystem::path& target, const SaveOptions& opti
 }
 
 /// If the one source is a model folder, and the target takes a model, returns it. Any other one
-/// source is opened, so that a server is not asked for it twice.
+/// source is opened, so that a server is not asked for it twice. So is a training checkpoint that
+/// has the model's config beside it.
 std::optional<ModelSource> as_model(std::vector<Source>& sources,
                                     const std::filesystem::path& target,
                                     const ConvertOptions& options) {
@@ -73,7 +75,10 @@ std::optional<ModelSource> as_model(std::vector<Source>& sources,
         in_file(label, [&] { return opening::is_model_folder(*place.folder); }) &&
         (is_gguf || is_folder_target(target, options.save))) {
       model = {place.folder, label};
-    } else {
+    }
+    if (!model || in_file(label, [&] {
+          return opening::is_checkpoint_folder(*place.folder, options.limits);
+        })) {
       OpenOptions whole = reading_options(options);
       whole.select.clear();
       sources[0] = opening::Opener().open(place, label, whole);
@@ -113,17 +118,18 @@ ModelSource other_config(const std::filesystem::path& target, const ConvertOptio
   return model;
 }
 
-/// The sources' tensors, as the weights of the model that `config_from` names.
-ModelSource with_other_config(std::vector<Source> sources, const std::filesystem::path& target,
-                              const ConvertOptions& options, const WeightsHook& hook) {
-  ModelSource model = other_config(target, options);
+/// The sources' tensors, as the weights of this model.
+ModelSource with_weights(ModelSource model, std::vector<Source> sources,
+                         const std::filesystem::path& target, const ConvertOptions& options,
+                         const WeightsHook& hook) {
   ConvertOptions of_names = options;
   if (is_gguf_target(target, options.save)) of_names.meta.clear();
   Archive weights = prepare(std::move(sources), "", of_names, hook, nullptr);
   opening::run_opening(options.save.execution, [&] {
     model.weights = architectures::is_gguf_model(weights)
                         ? weights_of_gguf_model(std::move(weights), *model.folder, options.save)
-                        : std::move(weights);
+                        : in_file(model.label,
+                                  [&] { return fit_to_model(std::move(weights), model, options); });
   });
   return model;
 }
@@ -136,10 +142,15 @@ SavePlan run_conversion(std::vector<Source> sources, const std::filesystem::path
   const Adapters adapters(options);
   std::optional<ModelSource> model;
   if (!options.config_from.empty()) {
-    model = with_other_config(std::exchange(sources, {}), target, options, hook);
+    model = with_weights(other_config(target, options), std::exchange(sources, {}), target, options,
+                         hook);
   } else {
     model = as_model(sources, target, options);
-    if (model) model->hook = hook;
+    if (model && std::holds_alternative<Archive>(sources[0])) {
+      model = with_weights(*std::move(model), std::exchange(sources, {}), target, options, hook);
+    } else if (model) {
+      model->hook = hook;
+    }
   }
   if (model && is_gguf)
     return save_gguf_model(read_as_gguf_model(*std::move(model), adapters, options), target,
@@ -154,7 +165,7 @@ SavePlan run_conversion(std::vector<Source> sources, const std::filesystem::path
   Archive archive = prepare(std::move(sources), format, options, hook, &adapters);
   if (!options.tensors_only && architectures::is_gguf_model(archive)) {
     if (is_gguf) return save_gguf_model(std::move(archive), target, options);
-    if (stores::names_folder(target))
+    if (stores::names_folder(target) && saving::folder_format_of(target, options.save) == nullptr)
       throw Error(ErrorKind::invalid_argument, "a GGUF model has no config for a model folder")
           .suggest("; pass {} with the model that it came from, or {}",
                    {{"config_from"}, {"tensors_only", "true"}});

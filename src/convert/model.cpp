@@ -27,6 +27,7 @@
 #include "passes/shared_weights.h"
 #include "passes/ties.h"
 #include "save/folder.h"
+#include "save/target.h"
 
 namespace tenfold {
 namespace {
@@ -54,7 +55,8 @@ void refuse_near_miss(const fs::path& target) {
   const std::string given = lowercase(target.extension().native());
   for (const formats::Format& format : formats::all()) {
     for (const std::string_view known : format.extensions) {
-      if (known.size() > 4 && given.size() > 3 && is_within(given, known, known.size() > 8 ? 2 : 1))
+      if (known.size() > 4 && format.plan != nullptr && given.size() > 3 &&
+          is_within(given, known, known.size() > 8 ? 2 : 1))
         fail(ErrorKind::invalid_argument,
              "no format goes by {}; write {} for a file, or end the name with / for a folder",
              quote(given), known);
@@ -189,7 +191,7 @@ class ModelConversion {
                             ? *source_.weights
                             : opening::Opener().open(*source_.folder, component.files,
                                                      source_.label, reading_options(edits));
-      require_library_names(weights);
+      if (!component.files.root.empty()) require_library_names(weights);
       models.push_back(hooked(
           {component.folder, std::move(weights), configs.back().value_or(Config())}, source_.hook));
     }
@@ -380,7 +382,7 @@ class ModelConversion {
 }  // namespace
 
 bool is_folder_target(const fs::path& target, const SaveOptions& options) {
-  if (target.empty()) return false;
+  if (target.empty() || saving::folder_format_of(target, options) != nullptr) return false;
   if (stores::names_folder(target)) return true;
   if (formats::by_extension(target) != nullptr || target.native().ends_with(formats::index_suffix))
     return false;

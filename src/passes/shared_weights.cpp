@@ -28,12 +28,20 @@ bool ends_with_any(std::string_view name, std::span<const std::string_view> endi
                              [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
+/// T5's stacks share one embedding whatever the config says.
+bool ties_stacks(const Config& config) {
+  return ties_head(config) || config.text("model_type").ends_with("t5");
+}
+
 }  // namespace
 
+bool may_be_shared(std::string_view name, const Config& config) {
+  return ends_with_any(name, head_endings)
+             ? ties_head(config)
+             : ties_stacks(config) && ends_with_any(name, embedding_endings);
+}
+
 Archive drop_shared_weights(Archive archive, const Config& config) {
-  const bool is_head_tied = ties_head(config);
-  // T5's stacks share one embedding whatever the config says.
-  const bool ties_stacks = is_head_tied || config.text("model_type").ends_with("t5");
   std::map<std::size_t, std::vector<std::string>> groups;
   const std::vector<Tie> ties = find_ties(archive, RecordedTies::verify);
   auto tie = ties.begin();
@@ -44,9 +52,8 @@ Archive drop_shared_weights(Archive archive, const Config& config) {
     const auto is_head = [](const std::string& name) { return ends_with_any(name, head_endings); };
     const auto is_shared = [](const std::string& name) { return name.ends_with("shared.weight"); };
     for (const std::string& name : names) {
-      if (is_head(name) ? is_head_tied && !std::ranges::all_of(names, is_head)
-                        : ties_stacks && ends_with_any(name, embedding_endings) &&
-                              std::ranges::any_of(names, is_shared))
+      if (may_be_shared(name, config) && (is_head(name) ? !std::ranges::all_of(names, is_head)
+                                                        : std::ranges::any_of(names, is_shared)))
         dropped.insert(name);
     }
   }

@@ -10,4 +10,7 @@ namespace tenfold::passes {
 /// as its `save_pretrained` does. Other ties keep all their names, or they would be missing.
 Archive drop_shared_weights(Archive archive, const Config& config);
 
+/// Whether the config lets a model's files leave this weight out, since it is tied to another.
+bool may_be_shared(std::string_view name, const Config& config);
+
 }  // namespace tenfold::passes

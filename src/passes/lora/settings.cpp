@@ -51,8 +51,7 @@ void check_supported(const Config& config) {
       std::ranges::count(keep_the_base, lowercase(start->as_string())) == 0)
     fail(ErrorKind::unsupported,
          "its init_lora_weights is {}, so it may have been trained on a changed base; have PEFT "
-         "save "
-         "it as a plain LoRA, with path_initial_model_for_weight_conversion",
+         "save it as a plain LoRA, with path_initial_model_for_weight_conversion",
          quote(start->as_string()));
   for (const auto& [key, value] : config.fields()) {
     if (is_set(value) && changes_the_algebra(key.as_string()))

@@ -7,7 +7,10 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import BUILD, COMMAND, ROOT, assert_survives_external_data
+import safetensors.torch
+from helpers import BUILD, COMMAND, ROOT, assert_same_torch, assert_survives_external_data
+
+import tenfold
 
 SHARED = ROOT.parent / "shared"
 with open(SHARED / "corpus/zt/expected.tsv") as table:
@@ -22,16 +25,18 @@ def test_the_ztensor_corpus(row):
     assert verified in {"yes": [0], "no": [1], "either": [0, 1]}[row["verifies"]]
 
 
-# The kinds of reported files that open. torch.distributed.checkpoint's own do not yet.
-REPORTED = ["gguf", "hdf5", "npy", "onnx", "safetensors", "torch"]
-REPORTED += [f"folder_{kind}" for kind in ("sharded", "complete", "index", "unzipped")]
-
-
-@pytest.mark.parametrize("arguments", [[], ["--reported", *REPORTED]], ids=["usual", "reported"])
+@pytest.mark.parametrize("arguments", [[], ["--reported"]], ids=["usual", "reported"])
 def test_ordinary_files(arguments):
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
     command = [sys.executable, "-B", SHARED / "ordinary/check.py", *arguments]
     assert subprocess.call(command, env=environment) == 0
+
+
+@pytest.mark.parametrize("run", ["deepspeed-zero2", "deepspeed-zero3"])
+def test_the_deepspeed_runs(run):
+    folder = SHARED / "corpus/checkpoints"
+    want = safetensors.torch.load_file(folder / f"{run}.expected.safetensors")
+    assert_same_torch(tenfold.load(folder / run, "torch"), want)
 
 
 def test_quantized_checkpoints():

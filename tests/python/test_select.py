@@ -71,7 +71,7 @@ def test_every_function_takes_it():
     assert "6." in tenfold.show("c.pt", "w", **branch)
     assert tenfold.verify("c.pt", **branch).checked == 1
     assert tenfold.diff("c.pt", "c.pt", **branch).same == 1
-    tenfold.convert("c.pt", "out.npz", **branch)
+    tenfold.convert("c.pt", "out.npz", quiet=True, **branch)
     assert tenfold.hash("c.pt", **branch) == tenfold.hash("out.npz")
 
 

@@ -204,7 +204,7 @@ def test_pipelines_blend_component_by_component():
 @pytest.mark.parametrize("method", ["linear", "slerp"])
 def test_memory_does_not_grow_with_a_tensor(method):
     for i in range(2):
-        tenfold.save({"w": np.resize(np.float16([1, i]), 64 << 20)}, f"{i}.safetensors")
+        tenfold.save({"w": np.tile(np.float16([1, i]), 32 << 20)}, f"{i}.safetensors")
     assert (
         peak_mib("blend", "0.safetensors", "1.safetensors", "out.safetensors", "--method", method)
         < 64

@@ -129,7 +129,8 @@ def test_weights_under_another_programs_names_are_refused():
 
 def test_a_folder_is_split_at_5_gb():
     weights = {name: np.broadcast_to(np.float32(0), (30_000, 30_000)) for name in "ab"}
-    plan = tenfold.save(weights, "out", config_from="m", dry_run=True)
+    os.remove("m/model.safetensors")
+    plan = tenfold.save(weights, "out", config_from="m", dry_run=True, quiet=True)
     assert [len(file["tensors"]) for file in plan["files"]] == [1, 1, 0]
 
 

@@ -9,7 +9,7 @@ import pytest
 import safetensors.numpy
 import servers
 import torch
-from helpers import assert_same, cli, ramp
+from helpers import ROOT, assert_same, cli, ramp
 
 import tenfold
 
@@ -161,3 +161,22 @@ def test_a_model_folder_goes_up_and_comes_down_whole(bucket):
     tenfold.convert(bucket.url, "back", dtype="float32")
     assert Path("back/code/__init__.py").exists()
     assert_same(safetensors.numpy.load_file("back/model.safetensors"), TENSORS)
+
+
+def test_a_zarr_store_is_written_and_read(bucket):
+    tenfold.save(TENSORS, bucket.url + "m.zarr")
+    tenfold.save(TENSORS, "m.zarr")
+    assert {name: bucket[name] for name in bucket.names()} == {
+        str(path): path.read_bytes() for path in Path("m.zarr").rglob("*") if path.is_file()
+    }
+    assert_same(tenfold.load(bucket.url + "m.zarr"), TENSORS)
+    with pytest.raises(FileExistsError, match="another prefix"):
+        tenfold.save(TENSORS, bucket.url + "m.zarr")
+
+
+def test_a_training_checkpoint_is_read(bucket):
+    run = ROOT / "tests/python/checkpoints/samples/deepspeed/zero3"
+    for path in run.rglob("*"):
+        if path.is_file():
+            bucket[str(path.relative_to(run))] = path.read_bytes()
+    assert_same(tenfold.load(bucket.url), tenfold.load(run))

@@ -1,4 +1,4 @@
-add_executable(tenfold_fuzz fuzz.cpp models.cpp)
+add_executable(tenfold_fuzz folder.cpp fuzz.cpp models.cpp)
 target_link_libraries(tenfold_fuzz PRIVATE tenfold_objects)
 if(TENFOLD_FUZZ)
   target_link_options(tenfold_fuzz PRIVATE -fsanitize=fuzzer)

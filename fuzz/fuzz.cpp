@@ -1,8 +1,8 @@
 // Opens the input, reads every tensor, and converts it. Any `Error` is a fine answer; any other
 // exception, or a file of ours that does not open, is a fault.
 //
-// TENFOLD_FUZZ_TARGET is a format's id, "index", "packed", "ini", "config", "tokenizer" or
-// "imatrix", and keeps the fuzzer to that parser.
+// TENFOLD_FUZZ_TARGET is a format's id, "index", "packed", "ini", "config", "tokenizer",
+// "imatrix" or "adapter", and keeps the fuzzer to that parser. Some take a folder; see folder.h.
 #include <tenfold/tenfold.h>
 
 #include <algorithm>
@@ -15,6 +15,8 @@
 #include "codecs/ini.h"
 #include "codecs/tar.h"
 #include "core/text.h"
+#include "folder.h"
+#include "formats/table.h"
 #include "model/layout.h"
 #include "models.h"
 #include "open/opener.h"
@@ -131,6 +133,29 @@ void exercise(const Archive& archive, std::size_t choice) {
   }
 }
 
+/// Returns whether the folder is one for this target.
+bool fuzz_folder(std::string_view text, const std::string& target) {
+  const stores::StorePtr folder = unpack_folder(text);
+  if (folder->holds("adapter_config.json")) {
+    if (target != "adapter" && !target.empty()) return false;
+    succeeds([&] { fuzz_adapter(*folder); });
+    return true;
+  }
+  if (target == "adapter") return false;
+  OpenOptions options;
+  options.limits.max_header_bytes = 64 << 20;
+  if (!target.empty()) options.limits.formats = {target};
+  Archive archive;
+  if (succeeds([&] { archive = opening::Opener().open({.folder = folder}, "", options); }))
+    exercise(archive, std::hash<std::string_view>()(text));
+  return true;
+}
+
+bool takes_folders(const std::string& target) {
+  const auto format = std::ranges::find(formats::all(), target, &formats::Format::id);
+  return target == "adapter" || (format != formats::all().end() && format->read_folder != nullptr);
+}
+
 }  // namespace
 }  // namespace tenfold
 
@@ -140,6 +165,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const char* const variable = std::getenv("TENFOLD_FUZZ_TARGET");
   const std::string target = variable != nullptr ? variable : "";
   const Buffer bytes = Buffer::from_static(data, size);
+  const bool is_folder = as_text(bytes.bytes()).starts_with(file_mark);
+  if (!target.empty() && is_folder != takes_folders(target)) return -1;
+  if (is_folder) return fuzz_folder(as_text(bytes.bytes()), target) ? 0 : -1;
   if (target == "ini") {
     codecs::parse_ini(as_text(bytes.bytes()));
     return 0;

@@ -8,12 +8,14 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "architectures/expected.h"
 #include "architectures/mapping.h"
 #include "architectures/table.h"
 #include "codecs/python_json.h"
 #include "core/shape.h"
 #include "core/text.h"
 #include "model/config.h"
+#include "passes/lora/merge.h"
 
 namespace tenfold {
 namespace {
@@ -84,7 +86,32 @@ void fuzz_config(const Buffer& text) {
       continue;  // The config is not for these tensors.
     }
   }
+  architectures::require_whole_shapes(checkpoints()[0], config);
   architectures::tensors_to_gguf(checkpoints()[0], architectures::describe(config), {});
+}
+
+void fuzz_adapter(const stores::Store& folder) {
+  static const Config config(codecs::parse_python_json(R"({"model_type": "llama", "vocab_size": 96,
+      "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2})"),
+                             "");
+  static const Archive base = [] {
+    Archive weights;
+    const auto expected = architectures::expected_by_config(config, checkpoints()[0])
+                              .value_or(architectures::ExpectedWeights());
+    for (const auto& [name, weight] : expected.weights) {
+      if (weight.is_needed)
+        weights.add(name, Tensor::from_vector(std::vector<float>(element_count(weight.shape), 1),
+                                              weight.shape));
+    }
+    return weights;
+  }();
+  const Archive file =
+      open(folder.open("adapter_model.safetensors"), {.limits = {.formats = {"safetensors"}}});
+  const std::vector adapters{
+      passes::lora::read_adapter(file, Config::read(folder, "adapter_config.json"), "", 1)};
+  std::vector<passes::lora::Model> models{{"", base, config}};
+  passes::lora::merge(models, adapters, {});
+  load(models[0].weights);
 }
 
 void fuzz_tokenizer(const Buffer& bytes) {

@@ -21,6 +21,7 @@ from models import LOAD, SAVE, matrix, model, published_file, save_gguf
 from servers import Server
 
 import tenfold
+from checkpoints import ZARR_LAYOUTS, consolidating, reading_zarr
 from merging import blending, merging_adapter
 from quantized import LIBRARIES, dequantizing_folder
 from to_gguf import making_gguf
@@ -331,6 +332,10 @@ def rows() -> Rows:
         yield f"{scheme} folder to bfloat16, process", partial(dequantizing_folder, scheme)
     yield "merge a rank-16 LoRA into 1 GiB, process", merging_adapter
     yield "blend three models of 1 GiB, process", blending
+    for axis, cut in enumerate(["row", "column"]):
+        yield f"DCP of {cut} shards to one file, process", partial(consolidating, axis)
+    for layout in ZARR_LAYOUTS:
+        yield f"load Zarr, {layout}", partial(reading_zarr, layout)
     yield "S list, .safetensors", partial(listing, "S", ".safetensors", 4)
     for extension, goal in {".safetensors": 5, ".pt": 10, ".npz": 10, ".gguf": 10}.items():
         yield f"S load, {extension}", partial(loading_small, extension, goal)

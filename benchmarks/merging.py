@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import BUILD, Row, command, limit
+from harness import BUILD, Row, Seconds, command, limit
 from helpers import peak_mib
 
 from adapters import adapted
@@ -54,10 +54,14 @@ def blending(name: str) -> Row:
         )
         command(BUILD / "tenfold", "convert", first, source, "--lora", "adapter")()
     files = [source / "model.safetensors" for source in sources]
+    steps = [*(limit("scan", file) for file in files), limit("write", out, files[0].stat().st_size)]
     return Row(
         f"{name}, in {peak_mib('blend', *sources, out, '--force'):.0f} MiB",
         command(BUILD / "tenfold", "blend", *sources, out),
-        {"torch": (command(sys.executable, "-c", WITH_TORCH, *sources, out), None)},
+        {
+            "torch": (command(sys.executable, "-c", WITH_TORCH, *sources, out), None),
+            "bare reads, then a write": (lambda: Seconds(sum(step() for step in steps)), 0.77),
+        },
         limit("join", out, *files),
         [out],
     )

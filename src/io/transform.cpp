@@ -55,7 +55,10 @@ BlockMap::BlockMap(const SourcePtr& inner, Operation operation, Blocks blocks)
       blocks_(blocks) {}
 
 void BlockMap::compute(std::uint64_t offset, std::span<std::byte> out) const {
-  const std::uint64_t first = offset / blocks_.out;
+  const std::uint64_t filled = take_shortcut(offset / blocks_.out, out);
+  out = out.subspan(filled * blocks_.out);
+  if (out.empty()) return;
+  const std::uint64_t first = offset / blocks_.out + filled;
   const std::uint64_t total = out.size() / blocks_.out;
   const std::uint64_t step = std::min(total, tile_size() / blocks_.in);
   const auto memory = in_memory(*inner());

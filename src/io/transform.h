@@ -74,6 +74,12 @@ class BlockMap : public Transform {
   virtual void map(std::uint64_t first, std::span<const std::byte> in,
                    std::span<std::byte> out) const = 0;
 
+  /// May fill the start of `out` without reading the input as it is. Returns how many blocks it has
+  /// filled; `map` gets the rest.
+  virtual std::uint64_t take_shortcut(std::uint64_t /*first*/, std::span<std::byte> /*out*/) const {
+    return 0;
+  }
+
  private:
   void compute(std::uint64_t offset, std::span<std::byte> out) const final;
 

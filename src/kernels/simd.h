@@ -102,6 +102,10 @@ struct Sum {
 };
 
 void weighted_sum(const Sum& sum, float* out, std::size_t count);
+/// The same for addends that are all bfloat16, rounded to bfloat16 in the same pass. Returns how
+/// many of the first values it has done: whole vectors of them, or none if any result is not
+/// finite.
+std::size_t weighted_sum_as_bfloat16(const Sum& sum, std::byte* out, std::size_t count);
 
 /// A block's scale before it is rounded to float16: the distance between the values of consecutive
 /// codes and, for Q4_1 and Q5_1, the value of code 0.

@@ -19,6 +19,7 @@
 #include "kernels/dot.h"
 #include "kernels/float_environment.h"
 #include "kernels/simd.h"
+#include "transforms/cast.h"
 
 namespace tenfold::transforms {
 namespace {
@@ -52,7 +53,7 @@ void sum_doubles(const Formula& formula, std::span<const kernels::simd::Addend> 
   }
 }
 
-class WeightedSum final : public io::Transform {
+class WeightedSum final : public io::Transform, public RoundsToBfloat16 {
  public:
   /// The inputs are all float64, or each float32 or bfloat16. `find_formula` is called at the first
   /// read.
@@ -64,7 +65,55 @@ class WeightedSum final : public io::Transform {
         item_size_(item_size(result)),
         find_formula_(std::move(find_formula)) {}
 
+  std::uint64_t read_rounded(std::uint64_t first, std::span<std::byte> out) const override {
+    if (std::ranges::count(types_, DType::bfloat16) != std::ssize(types_)) return 0;
+    const kernels::DefaultFloatEnvironment environment;
+    const std::uint64_t total = out.size() / 2;
+    const Tiles tiles(*this, total, 2);
+    std::uint64_t done = 0;
+    for (bool is_whole = true; done < total && is_whole;) {
+      const std::uint64_t count = std::min(tiles.step, total - done);
+      const std::uint64_t rounded = kernels::simd::weighted_sum_as_bfloat16(
+          tiles.read(first + done, count), &out[2 * done], count);
+      is_whole = rounded == count;
+      done += rounded;
+    }
+    return done;
+  }
+
  private:
+  /// Room for `step` elements of each input, of up to `width` bytes each.
+  struct Tiles {
+    Tiles(const WeightedSum& sum, std::uint64_t total, std::uint64_t width)
+        : owner(sum), rule(sum.formula()) {
+      constexpr std::uint64_t least = 128 << 10;
+      const std::size_t count = sum.types_.size();
+      const std::uint64_t size = std::clamp(sum.access().granularity, least,
+                                            std::max<std::uint64_t>(least, (16 << 20) / count));
+      step = std::min(total, size / 128 * 128 / width);
+      room = align_up(step * width, 64);
+      scratch = io::allocate(count * room);
+      for (std::size_t i = 0; i < count; ++i)
+        addends.push_back({scratch.data.get() + i * room, sum.types_[i] == DType::bfloat16,
+                           static_cast<float>(rule.weights[i])});
+    }
+
+    kernels::simd::Sum read(std::uint64_t first, std::uint64_t count) const {
+      for (std::size_t i = 0; i < addends.size(); ++i) {
+        const std::uint64_t width = item_size(owner.types_[i]);
+        owner.inputs()[i]->read(first * width, scratch.bytes().subspan(i * room, count * width));
+      }
+      return {rule.kind, addends, static_cast<float>(rule.total_weight())};
+    }
+
+    const WeightedSum& owner;
+    const Formula& rule;
+    std::uint64_t step = 0;
+    std::uint64_t room = 0;
+    io::Block scratch;
+    std::vector<kernels::simd::Addend> addends;
+  };
+
   const Formula& formula() const {
     const std::scoped_lock lock(mutex_);
     if (!formula_) formula_ = find_formula_();
@@ -73,34 +122,18 @@ class WeightedSum final : public io::Transform {
 
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {
     const kernels::DefaultFloatEnvironment environment;
-    const Formula& rule = formula();
     const std::uint64_t total = out.size() / item_size_;
-    const std::uint64_t tile =
-        std::clamp<std::uint64_t>(access().granularity, 128 << 10,
-                                  std::max<std::uint64_t>(128 << 10, (16 << 20) / types_.size()));
-    const std::uint64_t step = std::min(total, tile / item_size_);
-    // A tile for each input, and one for a result that `out` is not aligned for.
-    const io::Block scratch = io::allocate((types_.size() + 1) * step * item_size_);
-    const auto tile_of = [&](std::size_t i) {
-      return scratch.bytes().subspan(i * step * item_size_);
-    };
-    std::vector<kernels::simd::Addend> addends;
-    for (std::size_t i = 0; i < types_.size(); ++i)
-      addends.push_back(
-          {tile_of(i).data(), types_[i] == DType::bfloat16, static_cast<float>(rule.weights[i])});
+    const Tiles tiles(*this, total, item_size_);
     const bool copies = !io::is_aligned(out.data(), item_size_);
-    for (std::uint64_t done = 0; done < total; done += step) {
-      const std::uint64_t count = std::min(step, total - done);
-      for (std::size_t i = 0; i < types_.size(); ++i) {
-        const std::uint64_t width = item_size(types_[i]);
-        inputs()[i]->read((offset / item_size_ + done) * width, tile_of(i).first(count * width));
-      }
-      std::byte* room = copies ? tile_of(types_.size()).data() : &out[done * item_size_];
+    const io::Block aligned = io::allocate(copies ? tiles.room : 0);
+    for (std::uint64_t done = 0; done < total; done += tiles.step) {
+      const std::uint64_t count = std::min(tiles.step, total - done);
+      const kernels::simd::Sum sum = tiles.read(offset / item_size_ + done, count);
+      std::byte* room = copies ? aligned.data.get() : &out[done * item_size_];
       if (item_size_ == sizeof(double)) {
-        sum_doubles(rule, addends, reinterpret_cast<double*>(room), count);
+        sum_doubles(tiles.rule, sum.addends, reinterpret_cast<double*>(room), count);
       } else {
-        kernels::simd::weighted_sum({rule.kind, addends, static_cast<float>(rule.total_weight())},
-                                    reinterpret_cast<float*>(room), count);
+        kernels::simd::weighted_sum(sum, reinterpret_cast<float*>(room), count);
       }
       if (copies) std::memcpy(&out[done * item_size_], room, count * item_size_);
     }

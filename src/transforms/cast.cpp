@@ -39,6 +39,12 @@ class CastSource final : public io::BlockMap {
   Casting casting() const { return casting_; }
 
  private:
+  std::uint64_t take_shortcut(std::uint64_t first, std::span<std::byte> out) const override {
+    if (from_ != DType::float32 || to_ != DType::bfloat16 || casting_ == Casting::exact) return 0;
+    const auto* source = dynamic_cast<const transforms::RoundsToBfloat16*>(inner().get());
+    return source != nullptr ? source->read_rounded(first, out) : 0;
+  }
+
   void map(std::uint64_t first, std::span<const std::byte> in,
            std::span<std::byte> out) const override {
     if (const auto fault = kernels::cast(from_, in, to_, out, casting_))

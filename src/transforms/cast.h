@@ -7,6 +7,18 @@
 
 namespace tenfold::transforms {
 
+/// A source of computed float32 values that can round them itself, which saves a cast its own pass.
+class RoundsToBfloat16 {
+ public:
+  RoundsToBfloat16() = default;
+  RoundsToBfloat16(const RoundsToBfloat16&) = delete;
+  RoundsToBfloat16& operator=(const RoundsToBfloat16&) = delete;
+  virtual ~RoundsToBfloat16() = default;
+
+  /// Fills the start of `out` with finite values from the element `first` on. Returns how many.
+  virtual std::uint64_t read_rounded(std::uint64_t first, std::span<std::byte> out) const = 0;
+};
+
 /// Applies the option `dtype`: lazily casts a real floating tensor, or such children of a nested
 /// one. Other tensors, quantized ones among them, are returned unchanged, as all are without a
 /// `dtype`.

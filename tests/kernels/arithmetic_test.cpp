@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cast.h"
 #include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
@@ -64,6 +65,44 @@ TEST(Arithmetic, AMeanHasTheBitsOfAPlainLoopOnEveryTarget) {
     weighted_sum({Sum::Kind::mean, addends, 1.2F}, out.data(), out.size());
     EXPECT_EQ(out, expected);
   });
+}
+
+TEST(Arithmetic, ASumThatIsRoundedInOnePassHasTheBitsOfTwoPasses) {
+  constexpr std::size_t count = 4096;
+  std::vector<std::vector<std::uint16_t>> inputs(4);
+  std::vector<Addend> addends;
+  for (std::vector<std::uint16_t>& input : inputs) {
+    for (const float value : random_floats(count + addends.size()))
+      input.push_back(static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16));
+    input[5] = 0x7f7f;  // The largest value, in every input.
+    addends.push_back({std::as_bytes(std::span(input)).data(), true,
+                       0.1F * static_cast<float>(1 + addends.size())});
+  }
+  const auto compare = [&](const Sum& sum) {
+    std::vector<float> wide(count);
+    weighted_sum(sum, wide.data(), count);
+    std::vector<std::uint16_t> expected(count);
+    ASSERT_FALSE(cast(DType::float32, std::as_bytes(std::span(wide)), DType::bfloat16,
+                      std::as_writable_bytes(std::span(expected)), Casting::round));
+    std::vector<std::uint16_t> out(count);
+    const std::size_t done =
+        weighted_sum_as_bfloat16(sum, std::as_writable_bytes(std::span(out)).data(), count);
+    if (done != 0 || chosen_target() == runnable_targets().front()) {
+      EXPECT_EQ(out, expected);
+    }
+  };
+  on_every_target([&] {
+    for (const auto kind : {Sum::Kind::plain, Sum::Kind::mean, Sum::Kind::relative_to_first}) {
+      for (std::size_t size = 2; size <= addends.size(); ++size)
+        compare({kind, std::span(addends).first(size), 0.7F});
+    }
+  });
+  for (Addend& addend : addends) addend.weight = 1;
+  for (std::vector<std::uint16_t>& input : inputs) input[5] = 0x3f81;
+  on_every_target([&] { compare({Sum::Kind::mean, std::span(addends).first(3), 3}); });
+  inputs[1][9] = 0x7fc0;
+  std::vector<std::byte> out(2 * count);
+  EXPECT_EQ(weighted_sum_as_bfloat16({Sum::Kind::mean, addends, 1}, out.data(), count), 0);
 }
 
 }  // namespace

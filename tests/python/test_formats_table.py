@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -65,8 +66,8 @@ def splits(format):
 
 
 def compresses(format):
-    data = tenfold.save({"w": np.zeros(1 << 18, "f4")}, None, format=format, compress=True)
-    return len(data) < 1 << 18
+    tenfold.save({"w": np.zeros(1 << 18, "f4")}, "w.x", format=format, compress=True)
+    return sum(path.stat().st_size for path in Path().rglob("*")) < 1 << 18
 
 
 def has_checksums(format, **options):

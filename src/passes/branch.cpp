@@ -94,7 +94,7 @@ Archive select_branch(Archive archive, std::string branch) {
   const Rename to_nothing{pattern + "[./]", ""};
   Renamer renamer(std::span(&to_nothing, 1));
   archive = rename(std::move(archive), renamer);
-  if (auto root = tree ? subtree(*tree, branch) : std::nullopt) {
+  if (auto root = tree ? subtree(*tree, branch) : std::nullopt; root && !is_flat(*root)) {
     shorten_names(*root, branch);
     recorded_tree(archive) = std::make_shared<const Tree>(*std::move(root), recorded->position);
   }

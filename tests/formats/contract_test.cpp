@@ -81,11 +81,11 @@ class EveryFormat : public testing::TestWithParam<Contract> {
 INSTANTIATE_TEST_SUITE_P(Contract, EveryFormat, testing::ValuesIn(contracts()),
                          testing::PrintToStringParamName());
 
-TEST(Contracts, CoverEveryFormatThatIsWritten) {
+TEST(Contracts, CoverEveryFormatThatIsWrittenAsAFile) {
   const auto rows = contracts();
   for (const auto& format : formats::all()) {
-    EXPECT_EQ(std::ranges::count(rows, format.id, &Contract::id), format.plan != nullptr ? 1 : 0)
-        << format.id;
+    const bool is_file = format.plan != nullptr && format.read_folder == nullptr;
+    EXPECT_EQ(std::ranges::count(rows, format.id, &Contract::id), is_file ? 1 : 0) << format.id;
   }
 }
 

@@ -43,8 +43,7 @@ bool changes_the_algebra(std::string_view key) {
 
 void check_supported(const Config& config) {
   if (const std::string kind = config.text("peft_type", "LORA"); kind != "LORA")
-    fail(ErrorKind::unsupported, "it is a {} adapter, and Tenfold merges only LORA",
-         printable(kind));
+    fail(ErrorKind::unsupported, "its peft_type is {}, and Tenfold merges only LORA", quote(kind));
   const Value* start = config.find("init_lora_weights");
   constexpr std::array keep_the_base{"gaussian", "eva", "orthogonal"};
   if (start != nullptr && start->kind() == Value::Kind::string &&

@@ -61,6 +61,13 @@ void take_files(const stores::StorePtr& adapter, const stores::Store& model, Hom
   }
   if (!templates.empty() || (tokenizer && tokenizer->find("chat_template") != nullptr)) {
     for (const std::string& name : template_files(model)) homes[name] = nullptr;
+  } else if (!tokenizer_files(*adapter).empty() && template_files(model).empty()) {
+    // The model's template stays, though the file that it lies in may not.
+    const Config old = Config::read(model, "tokenizer_config.json").value_or(Config());
+    if (const Value* text = old.find("chat_template");
+        text != nullptr && text->kind() == Value::Kind::string)
+      homes["chat_template.jinja"] = stores::store_of(
+          "chat_template.jinja", make_source(Buffer::copy_of(bytes_of(text->as_string()))));
   }
   for (const std::string& name : tokenizer_files(*adapter)) homes[name] = adapter;
   for (const std::string& name : templates) homes[name] = adapter;

@@ -28,7 +28,26 @@ bool has_head(const Config& config) {
   const std::string name = class_of(config);
   if (name.empty()) return config.find("tie_word_embeddings") != nullptr;
   return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel") ||
-         name.ends_with("ForConditionalGeneration") || name.ends_with("ForMaskedLM");
+         name.ends_with("ForConditionalGeneration") || name.ends_with("ForMaskedLM") ||
+         name.ends_with("DoubleHeadsModel") || name.ends_with("MTModel");
+}
+
+/// What the model's class calls a head that its files leave out.
+std::string implied_head(const std::string& embedding, const Config& config) {
+  constexpr auto by_family = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"biogpt", "output_projection.weight"},
+       {"whisper", "proj_out.weight"},
+       {"bert", "cls.predictions.decoder.weight"},
+       {"distilbert", "vocab_projector.weight"},
+       {"roberta", "lm_head.decoder.weight"},
+       {"xlm-roberta", "lm_head.decoder.weight"},
+       {"camembert", "lm_head.decoder.weight"}});
+  const auto* known = std::ranges::find(by_family, config.text("model_type"),
+                                        &decltype(by_family)::value_type::first);
+  if (known != by_family.end()) return std::string(known->second);
+  if (embedding.ends_with("embed_in.weight")) return "embed_out.weight";
+  return embedding.starts_with("language_model.") ? "language_model.lm_head.weight"
+                                                  : "lm_head.weight";
 }
 
 /// Sets a key of the text model, which has a section of its own in a multimodal model.
@@ -44,17 +63,15 @@ Config with_text_setting(Config config, std::string_view key, const Value& value
 std::optional<Vocabulary> find_vocabulary(const Archive& weights, const Config& config) {
   constexpr auto embeddings = std::to_array<std::string_view>(
       {".shared.weight", ".embed_tokens.weight", ".wte.weight", ".word_embeddings.weight",
-       ".embed_in.weight", ".tok_embeddings.weight", ".embeddings.weight"});
+       ".embed_in.weight", ".tok_embeddings.weight", ".tokens_embed.weight", ".embeddings.weight"});
   constexpr auto heads = std::to_array<std::string_view>(
       {".lm_head.weight", ".embed_out.weight", ".lm_head.decoder.weight",
-       ".predictions.decoder.weight", ".vocab_projector.weight"});
+       ".predictions.decoder.weight", ".vocab_projector.weight", ".output_projection.weight",
+       ".proj_out.weight"});
   Vocabulary names{matrix_named(weights, embeddings), matrix_named(weights, heads)};
   if (names.embedding.empty()) return std::nullopt;
-  if (names.head.empty() && has_head(config) && ties_head(config)) {
-    names.head =
-        names.embedding.ends_with("embed_in.weight") ? "embed_out.weight" : "lm_head.weight";
-    if (names.embedding.starts_with("language_model.")) names.head.insert(0, "language_model.");
-  }
+  if (names.head.empty() && has_head(config) && ties_head(config))
+    names.head = implied_head(names.embedding, config);
   return names;
 }
 
@@ -64,10 +81,12 @@ bool ties_head(const Config& config) {
 }
 
 Config with_own_head(const Config& config) {
-  if (config.flag("is_encoder_decoder", false) || class_of(config).ends_with("ForMaskedLM"))
+  // BERT and its relatives tie a bias too, whatever their class. Only they have token types.
+  if (config.flag("is_encoder_decoder", false) || class_of(config).ends_with("ForMaskedLM") ||
+      config.find("type_vocab_size") != nullptr)
     fail(ErrorKind::unsupported,
          "the model's embedding and head are tied and would come to differ, but only a causal "
-         "language model can be untied");
+         "language model can be untied, and none that is built on BERT");
   return with_text_setting(config, "tie_word_embeddings", false, true);
 }
 

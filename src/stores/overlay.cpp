@@ -62,7 +62,31 @@ class Overlay final : public Store {
   std::map<std::string, StorePtr> homes_;
 };
 
+class OneFile final : public Store {
+ public:
+  OneFile(std::string name, SourcePtr file) : name_(std::move(name)), file_(std::move(file)) {}
+
+  std::vector<std::string> list(bool /*recursive*/) const override { return {name_}; }
+
+ private:
+  SourcePtr do_open(const std::string& name) const override {
+    if (name != name_) fail(ErrorKind::file_not_found, "there is no file {}", quote(name));
+    return file_;
+  }
+  bool do_holds(const std::string& name) const override { return name == name_; }
+  StorePtr folder_of(const std::string& /*name*/, const ByteSource& /*file*/) const override {
+    return store_of(name_, file_);
+  }
+
+  std::string name_;
+  SourcePtr file_;
+};
+
 }  // namespace
+
+StorePtr store_of(std::string name, SourcePtr file) {
+  return std::make_shared<OneFile>(std::move(name), std::move(file));
+}
 
 StorePtr overlay(StorePtr base, std::map<std::string, StorePtr> homes) {
   return homes.empty() ? base : std::make_shared<Overlay>(std::move(base), std::move(homes));

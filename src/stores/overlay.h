@@ -11,4 +11,7 @@ namespace tenfold::stores {
 /// store. A name whose store is null is hidden.
 StorePtr overlay(StorePtr base, std::map<std::string, StorePtr> homes);
 
+/// A store with one file.
+StorePtr store_of(std::string name, SourcePtr file);
+
 }  // namespace tenfold::stores

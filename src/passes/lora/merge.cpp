@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <map>
 #include <set>
 
@@ -12,6 +13,8 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/read.h"
+#include "io/repeated.h"
+#include "io/source.h"
 #include "model/layout.h"
 #include "model/payload.h"
 #include "passes/dequantize.h"
@@ -19,6 +22,7 @@
 #include "passes/lora/updates.h"
 #include "passes/ties.h"
 #include "transforms/cast.h"
+#include "transforms/concatenate.h"
 
 namespace tenfold::passes::lora {
 namespace {
@@ -46,13 +50,44 @@ std::string without_numbers(const std::string& name) {
   return pattern;
 }
 
+bool is_bias_of_tokens(std::string_view name) {
+  return name.ends_with("lm_head.bias") || name.ends_with("predictions.bias") ||
+         name.ends_with("vocab_projector.bias") || name == "final_logits_bias";
+}
+
+/// Cuts a bias to so many tokens, or pads it with zeros, as transformers does.
+Tensor with_token_count(const Tensor& bias, std::uint64_t count) {
+  Shape shape = bias.shape();
+  shape.back() = count;
+  const SourcePtr& old = dense_part(bias, "resize").source;
+  const std::uint64_t size = count * item_size(bias.dtype());
+  return {shape, Part{.dtype = bias.dtype(),
+                      .source = io::subrange(transforms::concatenate({old, io::repeated({}, size)}),
+                                             0, size)}};
+}
+
+/// The first part of the name that is a number, which is usually the layer's; 0 if there is none.
+std::uint64_t layer_of(const std::string& name) {
+  std::uint64_t number = 0;
+  const std::size_t start = std::min(without_numbers(name).find('#'), name.size());
+  std::from_chars(name.data() + start, name.data() + name.size(), number);
+  return number;
+}
+
 class Merger {
  public:
-  Merger(std::span<Model> models, const SaveOptions& options) : models_(models), options_(options) {
+  /// `model_class` is the one that the adapters were trained in, or empty. It may have a head that
+  /// the class in the model's config lacks.
+  Merger(std::span<Model> models, const std::string& model_class, const SaveOptions& options)
+      : models_(models), options_(options) {
     for (Model& model : models) {
       model.weights = restore_ties(std::move(model.weights));
       Head& head =
           heads_.emplace_back(find_vocabulary(model.weights, model.config).value_or(Vocabulary()));
+      if (head.names.head.empty() && !model_class.empty() && !model.config.empty())
+        head.names = find_vocabulary(model.weights,
+                                     model.config.with("architectures", Value::Array{model_class}))
+                         .value_or(Vocabulary());
       head.is_implied = !head.names.head.empty() && !model.weights.contains(head.names.head);
       if (head.is_implied)
         model.weights.add(head.names.head, model.weights.at(head.names.embedding));
@@ -114,11 +149,19 @@ class Merger {
       if (!is_new && !have_same_values(old->second->tensor, replacement.tensor))
         fail(ErrorKind::invalid_argument,
              "it and another adapter each replace {} by values of their own", quote(target->name));
-      if (replacement.is_own_copy && adapter.strength != 1) unscaled.push_back(replacement.key);
+      // PEFT saves the frozen matrix of an adapted embedding too, which is the base's as it was
+      // then.
+      const Tensor& weight = weight_at(place);
+      const bool is_frozen = replacement.key.find(".base_layer.weight") != std::string::npos &&
+                             weight.shape() == replacement.tensor.shape();
+      if ((is_frozen || adapter.strength != 1) && is_dense(weight) &&
+          !have_same_values(weight, replacement.tensor.astype(weight.dtype(), Casting::saturate)))
+        unscaled.push_back(replacement.key);
     }
     if (!unscaled.empty())
-      warn(options_.execution, "these replace the model's weights whole, whatever the strength: " +
-                                   quote_some(unscaled));
+      warn(options_.execution,
+           "these differ from the model's weights and replace them whole, whatever the strength: " +
+               quote_some(unscaled));
     return unused;
   }
 
@@ -127,7 +170,7 @@ class Merger {
     const Tensor& weight = weight_at(place);
     const Vocabulary& names = heads_[place.first].names;
     const bool has_token_rows = place.second == names.embedding || place.second == names.head ||
-                                place.second.ends_with("lm_head.bias");
+                                is_bias_of_tokens(place.second);
     Shape shape = weight.shape();
     if (has_token_rows && !shape.empty() && !tensor.shape().empty()) shape[0] = tensor.shape()[0];
     if (tensor.shape() != shape || !is_dense(tensor) ||
@@ -180,6 +223,15 @@ class Merger {
         model.weights.replace(place.second, replacement->tensor);
       }
     }
+    for (std::size_t i = 0; i < models_.size(); ++i) {
+      const std::string& embedding = heads_[i].names.embedding;
+      if (!replacements_.contains({i, embedding})) continue;
+      const std::uint64_t tokens = weight_at({i, embedding}).shape()[0];
+      for (const auto& [name, bias] : Archive(models_[i].weights)) {
+        if (is_bias_of_tokens(name) && !bias.shape().empty() && bias.shape().back() != tokens)
+          models_[i].weights.replace(name, with_token_count(bias, tokens));
+      }
+    }
   }
 
   void add_deltas(const Adapter& adapter, const Targets& targets, std::vector<std::string> unused) {
@@ -198,7 +250,8 @@ class Merger {
     }
     if (!unused.empty()) refuse_unused(unused, adapter);
     for (const auto& [place, updates] : by_weight) set_weight(place, updated(place, updates));
-    if (adapter.settings.targets_all_layers()) warn_of_skipped_layers(by_weight);
+    if (!adapter.settings.chooses_layers())
+      warn_of_skipped_layers(by_weight, adapter.settings.targets_all_layers());
   }
 
   [[noreturn]] void refuse_unused(const std::vector<std::string>& keys,
@@ -209,6 +262,9 @@ class Merger {
     if (models_[0].weights.metadata().find("general.architecture") != nullptr)
       error.suggest("; a GGUF has names of its own, so pass {} with the model that it came from",
                     {{"config_from"}});
+    if (adapter.settings.model_class().ends_with("Classification"))
+      error.suggest("; the base has no such head, so load it as a classifier and save that first",
+                    {});
     throw error;
   }
 
@@ -226,11 +282,16 @@ class Merger {
     return lengths ? transforms::scale_columns(sum, *lengths) : sum;
   }
 
-  /// An adapter for a model with fewer layers fits in every other way.
-  void warn_of_skipped_layers(const std::map<Place, std::vector<Update>>& adapted) const {
+  /// An adapter for a model with fewer layers fits in every other way. Unless its config
+  /// `targets_all` layers, only one that stops short of the last ones is suspect.
+  void warn_of_skipped_layers(const std::map<Place, std::vector<Update>>& adapted,
+                              bool targets_all) const {
     std::set<Place> patterns;
-    for (const auto& [place, updates] : adapted)
+    std::uint64_t last_layer = 0;
+    for (const auto& [place, updates] : adapted) {
       patterns.emplace(place.first, without_numbers(place.second));
+      last_layer = std::max(last_layer, layer_of(place.second));
+    }
     std::vector<std::string> skipped;
     for (std::size_t i = 0; i < models_.size(); ++i) {
       for (const auto& entry : models_[i].weights) {
@@ -239,10 +300,12 @@ class Merger {
           skipped.push_back(entry.name);
       }
     }
-    if (!skipped.empty())
+    const auto is_later = [&](const std::string& name) { return layer_of(name) > last_layer; };
+    if (!skipped.empty() &&
+        (targets_all || (last_layer > 0 && std::ranges::all_of(skipped, is_later))))
       warn(options_.execution,
-           "the adapter's config targets these too, but it has no tensors for them; was it "
-           "trained on another model? " +
+           "the adapter changes these weights in other layers, but not here; was it trained on "
+           "another model? " +
                quote_some(skipped));
   }
 
@@ -284,7 +347,7 @@ void merge(std::span<Model> models, std::span<const Adapter> adapters, const Sav
     if (options.dequantize) model.weights = dequantize(std::move(model.weights));
     require_unquantized(model.weights, "merged with an adapter");
   }
-  Merger(models, options).run(adapters);
+  Merger(models, adapters.empty() ? "" : adapters[0].settings.model_class(), options).run(adapters);
 }
 
 }  // namespace tenfold::passes::lora

@@ -157,6 +157,14 @@ bool Settings::targets_all_layers() const {
          });
 }
 
+std::string Settings::model_class() const {
+  const std::string task = top().text("task_type");
+  if (task == "CAUSAL_LM") return "ForCausalLM";
+  if (task == "SEQ_CLS") return "ForSequenceClassification";
+  if (task == "TOKEN_CLS") return "ForTokenClassification";
+  return top().section("auto_mapping").text("base_model_class");
+}
+
 bool Settings::has_old_experts() const {
   // The field itself is older than that change.
   const std::string version = top().text("peft_version", "0.0");

@@ -36,6 +36,10 @@ class Settings {
   bool targets(std::string_view module, std::string_view parameter) const;
   /// Whether every layer of the model was adapted, as opposed to chosen ones.
   bool targets_all_layers() const;
+  /// Whether the layers were chosen by their numbers.
+  bool chooses_layers() const { return top().find("layers_to_transform") != nullptr; }
+  /// The end of the name of the class that it was trained in, as in "ForCausalLM"; may be empty.
+  std::string model_class() const;
   /// Whether PEFT before 0.19 saved it, which took stacked experts as inputs by outputs.
   bool has_old_experts() const;
 

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "passes/loaded_names.h"
 #include "passes/lora/diffusion_names.h"
 #include "passes/lora/settings.h"
 #include "passes/wrappers.h"
@@ -43,10 +44,6 @@ constexpr auto prefixes = std::to_array<Prefix>({
     {"text_encoders_t5xxl_", "3"},
 });
 
-/// Modules that transformers renames as it loads: their names in files, and in memory.
-constexpr auto renamed_modules = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"_block_sparse_moe_", "_mlp_"}, {"vision_tower_vision_model_", "vision_tower_"}});
-
 std::string flattened(std::string name) {
   std::ranges::replace_if(
       name, [](char each) { return each == '.' || each == '/' || each == '-'; }, '_');
@@ -68,6 +65,8 @@ Targets::Targets(std::span<const Model> models) : models_(models) {
       const Key key = key_of(models[i].folder + without_wrappers(entry.name));
       encoders_.insert(key.encoder);
       by_key_[key].push_back({i, entry.name});
+      const Key loaded = key_of(models[i].folder + name_in_memory(without_wrappers(entry.name)));
+      if (loaded != key) by_other_spelling_[loaded].push_back({i, entry.name});
     }
   }
   // The first block ends where the resolution first changes.
@@ -106,10 +105,6 @@ Targets::Key Targets::key_of(const std::string& name) const {
     if (prefix != prefixes.end() && key.encoder.empty()) key.encoder = prefix->encoder;
   }
   key.path = rest;
-  for (const auto& [stored, loaded] : renamed_modules) {
-    if (const std::size_t at = key.path.find(stored); at != std::string::npos)
-      key.path.replace(at, stored.size(), loaded);
-  }
   return key;
 }
 
@@ -125,6 +120,8 @@ std::optional<Target> Targets::find(const std::string& name) const {
   auto found = by_key_.find(key);
   if (found == by_key_.end()) {
     found = by_other_spelling_.find({key.encoder, unet_name_in_diffusers(key.path, unet_layers_)});
+    if (found == by_other_spelling_.end())
+      found = by_other_spelling_.find({key.encoder, key_of(name_in_memory(bare)).path});
     if (found == by_other_spelling_.end()) return std::nullopt;
   }
   const std::vector<Target>& targets = found->second;

@@ -97,14 +97,13 @@ class LayerFitter {
   [[noreturn]] void refuse(const Target& target) const {
     fail(ErrorKind::invalid_argument,
          "it and its other half, of the shapes {} and {}, do not fit the model's {}, which is {}; "
-         "was "
-         "the adapter trained on another model?",
+         "was the adapter trained on another model?",
          to_string(layer_.down.shape()), to_string(layer_.up.shape()), quote(target.name),
          to_string(shape_of(target)));
   }
 
   /// GPT-2's Conv1D modules store inputs by outputs. PEFT saves one flag for all layers, and it is
-  /// that of the last, so it is wrong for some if a linear head is adapted too.
+  /// that of the last, so it is wrong for some if a linear head or encoder is adapted too.
   bool is_fan_in_fan_out(const Target& target) const {
     const std::string_view name = target.name;
     const auto is_named = [&](std::string_view ending) { return name.ends_with(ending); };
@@ -115,9 +114,9 @@ class LayerFitter {
     };
     constexpr std::array conv1d{".c_attn.weight", ".q_attn.weight", ".c_proj.weight",
                                 ".c_fc.weight"};
-    return adapter_.settings.is_fan_in_fan_out() ||
-           (std::ranges::any_of(conv1d, is_named) &&
-            std::ranges::any_of(models_[target.model].weights, is_conv1d));
+    return std::ranges::any_of(models_[target.model].weights, is_conv1d)
+               ? std::ranges::any_of(conv1d, is_named)
+               : adapter_.settings.is_fan_in_fan_out();
   }
 
   void fit_weight(const Target& target) {

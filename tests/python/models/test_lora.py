@@ -362,8 +362,9 @@ def test_the_wrong_base_is_refused(pair, other, words):
     assert words in refusal()
 
 
-def test_a_base_with_more_layers_is_warned_of():
-    adapted(llama(), target_modules=["q_proj"])
+@pytest.mark.parametrize("targets", [["q_proj"], "all-linear", ".*q_proj"])
+def test_a_base_with_more_layers_is_warned_of(targets):
+    adapted(llama(), target_modules=targets)
     llama(num_hidden_layers=3).save_pretrained("base")
     assert "model.layers.2" in cli("convert", "base", "out", "--lora", "adapter").stderr
 

@@ -7,12 +7,13 @@
 #include "architectures/table.h"
 #include "core/fail.h"
 #include "core/text.h"
+#include "passes/loaded_names.h"
 #include "passes/shared_weights.h"
 
 namespace tenfold::architectures {
 namespace {
 
-bool has_part(std::string_view name, std::string_view part) {
+bool mentions(std::string_view name, std::string_view part) {
   return name.find(part) != std::string_view::npos;
 }
 
@@ -26,8 +27,8 @@ bool has_fused_experts(const Archive& weights) {
 std::optional<Description> describe_language_model(const Config& config) try {
   for (const Value& name : config.list("architectures")) {
     const std::string text = to_json(name);
-    if (!has_part(text, "ForCausalLM") && !has_part(text, "LMHeadModel") &&
-        !has_part(text, "ForConditionalGeneration"))
+    if (!mentions(text, "ForCausalLM") && !mentions(text, "LMHeadModel") &&
+        !mentions(text, "ForConditionalGeneration"))
       return std::nullopt;
   }
   // A model with code of its own may reuse a family's name.
@@ -49,6 +50,20 @@ void expect_experts(ExpectedWeights& expected, const Module& module, const Archi
   for (std::uint64_t i = 0;
        !are_fused && i < shape[0] && expected.weights.size() <= 2 * given.size() + 1000; ++i)
     expected.weights[expert_name(module, i)] = {{shape[1], shape[2]}};
+}
+
+/// A model is loaded with or without its class's prefix. A multimodal one has its parts under
+/// "model." in memory, and beside each other in files.
+std::string without_prefix(std::string name, const Config& config) {
+  const auto drop = [&](const std::string& start) {
+    if (name.starts_with(start)) name.erase(0, start.size());
+  };
+  drop(config.text("model_type") + '.');
+  drop("transformer.");
+  if (config.find("vision_config") == nullptr && config.find("audio_config") == nullptr)
+    return name;
+  for (const char* start : {"model.", "language_model.model.", "language_model."}) drop(start);
+  return name;
 }
 
 /// The branch of a checkpoint under which most of the missing weights are; empty if there is none.
@@ -96,28 +111,33 @@ std::optional<ExpectedWeights> expected_by_config(const Config& config, const Ar
 }
 
 ExpectedWeights expected_like(const Archive& original, const Config& config, const Archive& given) {
-  const bool skips_experts = has_fused_experts(original) != has_fused_experts(given);
-  const auto plain_name = [skips_experts,
-                           own = config.text("model_type") + '.'](std::string name) -> std::string {
-    if (is_computed_buffer(name) || name.ends_with("position_ids") ||
-        (skips_experts && has_part(name, ".experts.")))
-      return "";
-    // A model is loaded with or without its class's prefix, and with the old names of a norm's
-    // weights.
-    if (name.starts_with(own) || name.starts_with("transformer."))
-      name.erase(0, name.find('.') + 1);
-    if (name.ends_with("LayerNorm.gamma") || name.ends_with("LayerNorm.beta"))
-      name = name.substr(0, name.rfind('.')) + (name.ends_with("gamma") ? ".weight" : ".bias");
-    return name;
+  const auto plain_name = [config,
+                           pools_experts = has_fused_experts(original) !=
+                                           has_fused_experts(given)](const std::string& name) {
+    if (is_computed_buffer(name) || name.ends_with("position_ids")) return std::string();
+    std::string plain = without_prefix(passes::name_in_memory(name), config);
+    if (const std::size_t at = plain.find(".experts."); pools_experts && at != std::string::npos)
+      return plain.substr(0, at) + ".experts.*";
+    return plain;
   };
   ExpectedWeights expected{.usual_name = plain_name};
   const auto is_shared = [&](const std::string& name) {
     return passes::may_be_shared(name, config);
   };
+  // Published BERTs keep the heads of their pretraining, which some classes do not load.
+  const std::string classes = to_json(config.list("architectures"));
+  const bool lacks_pooler = mentions(classes, "MaskedLM") || mentions(classes, "TokenClass") ||
+                            mentions(classes, "QuestionAnswering");
   for (const auto& [name, tensor] : original) {
-    // Published BERTs keep the heads of their pretraining, which their class does not load.
-    const bool is_spare = has_part(name, "pooler.") || has_part(name, "seq_relationship.");
-    expected.weights[plain_name(name)] = {tensor.shape(), !is_spare && !is_shared(name)};
+    const bool is_spare =
+        lacks_pooler && (mentions(name, "pooler.") || mentions(name, "seq_relationship."));
+    const std::string plain = plain_name(name);
+    auto& weight = expected.weights[plain];
+    if (plain.ends_with('*')) {
+      weight.shape = {tensor.size() + (weight.shape.empty() ? 0 : weight.shape[0])};
+    } else {
+      weight = {tensor.shape(), !is_spare && !is_shared(name)};
+    }
   }
   for (const auto& [name, tensor] : given) {
     if (is_shared(name))
@@ -128,23 +148,34 @@ ExpectedWeights expected_like(const Archive& original, const Config& config, con
 }
 
 void require_fit(const Archive& given, const ExpectedWeights& expected) {
-  std::set<std::string> found;
+  // The tensors that stand for each weight. Several do if they are tied, or pooled.
+  std::map<std::string, std::vector<const Archive::Entry*>> found;
   std::vector<std::string> unknown;
-  std::optional<Error> misshapen;
-  for (const auto& [name, tensor] : given) {
-    const std::string usual = expected.usual_name(name);
-    const auto weight = expected.weights.find(usual);
-    if (weight == expected.weights.end() || !found.insert(usual).second) {
-      if (!usual.empty()) unknown.push_back(name);
-    } else if (tensor.shape() != weight->second.shape && !misshapen) {
-      misshapen = make_error(ErrorKind::invalid_argument, "its shape is {}, but the model's is {}",
-                             to_string(tensor.shape()), to_string(weight->second.shape))
-                      .in_tensor(name);
+  for (const Archive::Entry& entry : given) {
+    const std::string usual = expected.usual_name(entry.name);
+    if (expected.weights.contains(usual) &&
+        (!found.contains(usual) || usual.ends_with('*') || usual.ends_with("decoder.bias"))) {
+      found[usual].push_back(&entry);
+    } else if (!usual.empty()) {
+      unknown.push_back(entry.name);
     }
   }
   std::vector<std::string> missing;
+  std::optional<Error> misshapen;
   for (const auto& [name, weight] : expected.weights) {
-    if (weight.is_needed && !found.contains(name)) missing.push_back(name);
+    if (!found.contains(name)) {
+      if (weight.is_needed) missing.push_back(name);
+      continue;
+    }
+    Shape shape = found[name][0]->tensor.shape();
+    if (name.ends_with('*')) {
+      shape = {0};
+      for (const Archive::Entry* each : found[name]) shape[0] += each->tensor.size();
+    }
+    if (shape != weight.shape && !misshapen)
+      misshapen = make_error(ErrorKind::invalid_argument, "its shape is {}, but the model's is {}",
+                             to_string(shape), to_string(weight.shape))
+                      .in_tensor(name.ends_with('*') ? name : found[name][0]->name);
   }
   if (missing.empty() && unknown.empty()) {
     if (misshapen) throw Error(*misshapen);

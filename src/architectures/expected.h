@@ -18,6 +18,7 @@ struct ExpectedWeights {
     bool is_needed = true;
   };
 
+  /// A name that ends with a star pools several tensors. Its shape is the count of their elements.
   std::map<std::string, Weight> weights{};
   /// The name in `weights` that a tensor stands for, if the library takes it for any. It is empty
   /// for a tensor that the library ignores, or that cannot be checked.

@@ -91,6 +91,9 @@ def save_in_every_way():
     }.items():
         os.makedirs(os.path.dirname(name), exist_ok=True)
         torch.save(content, name)
+    os.makedirs("unlike", exist_ok=True)
+    own = {"rows": model["rows"], "own": torch.tensor([rank])}
+    torch.save(own, f"unlike/rank{rank}.pt", pickle_protocol=4)
 
 
 def save_matrices(folder, axis):

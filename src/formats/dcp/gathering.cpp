@@ -6,10 +6,27 @@
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "core/shape.h"
+#include "core/text.h"
+#include "io/read.h"
+#include "io/source.h"
 #include "model/layout.h"
 #include "transforms/assembly.h"
 
 namespace tenfold::formats::dcp {
+
+namespace {
+
+/// Opening must stay cheap, so only the first bytes are compared.
+bool start_alike(const Tensor& a, const Tensor& b) {
+  if (!is_dense(a) || !is_dense(b)) return true;
+  const auto start_of = [](const Tensor& tensor) {
+    return io::subrange(tensor.parts()[0].source, 0,
+                        std::min<std::uint64_t>(tensor.parts()[0].source->size(), 1024));
+  };
+  return io::same_bytes({start_of(a)}, {start_of(b)});
+}
+
+}  // namespace
 
 void Gathering::declare(const std::string& name, std::optional<Shape> shape) {
   const auto [known, is_new] = tensors_.try_emplace(name, Gathered{shape});
@@ -50,10 +67,20 @@ void Gathering::add(const std::string& name, const Shape& start, const Tensor& s
 
 void Gathering::add_copy(const std::string& name, const Tensor& tensor) {
   declare(name, tensor.shape());
-  if (auto& copy = tensors_.at(name).copy; !copy) copy = tensor;
+  Gathered& gathered = tensors_.at(name);
+  if (!gathered.copy) {
+    gathered.copy = tensor;
+  } else if (!std::exchange(gathered.was_compared, true) && !start_alike(*gathered.copy, tensor)) {
+    unlike_copies_.push_back(name);
+  }
 }
 
 Archive Gathering::finish(const ReadContext& context) && {
+  if (!unlike_copies_.empty())
+    context.warn(
+        "these are not sharded, yet differ between the ranks, and only the first rank's are "
+        "read: " +
+        quote_some(unlike_copies_));
   Archive archive;
   for (const std::string& name : order_) {
     const Gathered tensor = std::move(tensors_.at(name));

@@ -23,7 +23,8 @@ class Gathering {
   void add(const std::string& name, DType dtype, transforms::Piece piece);
   /// The same for a slice that is a tensor of a file.
   void add(const std::string& name, const Shape& start, const Tensor& slice);
-  /// For a tensor that every rank has whole. The first is kept.
+  /// For a tensor that every rank has whole. The first is kept, with a warning if the second
+  /// differs.
   void add_copy(const std::string& name, const Tensor& tensor);
 
   /// The whole tensors, in the order in which they came. Throws for a gap or an overlap.
@@ -37,9 +38,11 @@ class Gathering {
     Shape reach{};
     std::map<std::pair<Shape, Shape>, SourcePtr> pieces{};
     std::optional<Tensor> copy{};
+    bool was_compared = false;
   };
 
   std::vector<std::string> order_;
+  std::vector<std::string> unlike_copies_;
   std::map<std::string, Gathered> tensors_;
 };
 

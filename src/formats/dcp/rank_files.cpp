@@ -3,6 +3,7 @@
 #include "formats/dcp/rank_files.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "core/fail.h"
@@ -37,8 +38,11 @@ bool pickles_slices(const SourcePtr& file) try {
     const Buffer bytes =
         io::fetch(*zip.open(entry), 0, std::min<std::uint64_t>(entry.size, 16 << 20));
     const std::string_view pickle = as_text(bytes.bytes());
-    return pickle.find("\nDTensor\n") != std::string_view::npos ||
-           pickle.find("\nShardedTensor\n") != std::string_view::npos;
+    // A class's name is a line of its own or, from protocol 4 on, follows its length.
+    constexpr std::array classes{"\nDTensor\n", "\nShardedTensor\n", "\aDTensor",
+                                 "\rShardedTensor"};
+    return std::ranges::any_of(
+        classes, [&](const char* name) { return pickle.find(name) != std::string_view::npos; });
   }
   return false;
 } catch (const Error& error) {

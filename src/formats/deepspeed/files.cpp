@@ -102,6 +102,11 @@ StepFiles read_step(const ReadContext& context, const stores::Store& step) {
   files.models.push_back(
       read_of_rank(step.holds(whole_model) ? std::string(whole_model) : model_of_rank(0), 0));
   refuse_by_state(State(files.models[0]));
+  if (!State(files.models[0])["param_shapes"])
+    fail(ErrorKind::unsupported,
+         "the run did not use ZeRO, so its weights are whole; open {}, where they are under "
+         "\"module\"",
+         quote(whole_model));
   const bool is_plain =
       step.holds(optimizer_of_rank("", 0)) || step.holds(optimizer_of_rank("", 1));
   const std::string_view prefix = is_plain ? "" : "bf16_";
@@ -112,7 +117,7 @@ StepFiles read_step(const ReadContext& context, const stores::Store& step) {
         State(files.optimizers.emplace_back(read_of_rank(name, rank)))["optimizer_state_dict"];
     const std::uint64_t count =
         in_file(name, [&] { return count_ranks(state["partition_count"]); });
-    if (rank == 0) files.stage = state["zero_stage"].number();
+    if (rank == 0) files.stage = state["zero_stage"] ? state["zero_stage"].number() : 0;
     if (rank == 0) ranks = count;
     if (count != ranks || count == 0)
       reject("{} is from a run of {} ranks, not of {}", quote(name), count, ranks);

@@ -20,6 +20,7 @@ struct StepFiles {
   /// One for each rank, with its part of the float32 weights.
   std::vector<Archive> optimizers;
   std::vector<std::string> optimizer_names;
+  /// 0 for DeepSpeed's own optimizer for bfloat16, which shards as stage 1 does and gives no stage.
   std::uint64_t stage;
 };
 

@@ -59,9 +59,9 @@ class ZeroReader {
   Archive read() && {
     add_buffers();
     add_frozen();
-    if (!model_["param_shapes"]) reject("its model's file has no param_shapes");
     files_.stage == 3 ? add_shared_out() : add_stretches();
     add_shared();
+    settle_unlisted();
     for (const Archive& file : files_.optimizers) add_version(archive_, file.version());
     Payload::edit(archive_).checks = std::move(checks_);
     return std::move(archive_);
@@ -124,6 +124,23 @@ class ZeroReader {
         if (std::ranges::count(check.tensors, other) != 0) check.tensors.push_back(name);
       }
     }
+  }
+
+  /// A trainable parameter that was not given to the optimizer is in none of the lists. Without a
+  /// stage, nor are the frozen ones; zero_to_fp32 does not read such a run, so they are taken as
+  /// they are.
+  void settle_unlisted() {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : model_["module"].entries()) {
+      if (archive_.contains(name) || !files_.models[0].contains("module." + name)) continue;
+      files_.stage == 0 ? context_.add(archive_, name, covering(files_.models[0], value, {name}))
+                        : names.push_back(name);
+    }
+    if (!names.empty())
+      context_.warn(
+          "these are neither frozen nor the optimizer's, and are left out, as zero_to_fp32 leaves "
+          "them: " +
+          quote_some(names));
   }
 
   State of_optimizer(std::size_t rank, std::string_view key) const {

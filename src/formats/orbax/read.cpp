@@ -73,6 +73,7 @@ Value::Array path_of(const Config& leaf) {
 Node node_of_number(const Tensor& number) {
   if (number.dtype() == DType::bool_) return Node::of(bool{number.to_vector<bool>()[0]});
   if (is_floating(number.dtype())) return Node::of(number.to_vector<double>()[0]);
+  if (number.dtype() == DType::uint64) return Node::of(number.to_vector<std::uint64_t>()[0]);
   return Node::of(number.to_vector<std::int64_t>()[0]);
 }
 
@@ -193,22 +194,35 @@ std::map<std::string, std::string> items_of_step(const stores::Store& step) {
   return items;
 }
 
-/// A step's only item is the whole. Several are each a branch.
+/// Nothing if the folder has no file under any of the names that Orbax gives JSON.
+std::optional<Value> read_json_item(const ReadContext& context, const stores::Store& folder) {
+  for (const char* name : {"metadata", "data.json", "metrics"}) {
+    if (!folder.holds(name)) continue;
+    const SourcePtr text = folder.open(name);
+    return codecs::with_numbers(
+        codecs::parse_python_json(as_text(context.read_header(*text, 0, text->size()).bytes())));
+  }
+  return std::nullopt;
+}
+
+/// A step's only item is the whole. Several are each a branch. The metrics that a manager ranks
+/// steps by do not count, and become metadata.
 void read_step(const ReadContext& context, Archive& archive, std::vector<Leaf>& leaves) {
   const auto items = items_of_step(*context.folder());
   if (items.empty()) reject("it has no {}; the save did not finish?", tree_file);
   for (const auto& [name, handler] : items) {
     const auto folder = stores::subfolder(context.folder(), name + '/');
-    const Value::Array top = items.size() == 1 ? Value::Array() : Value::Array{name};
-    if (folder->holds(tree_file) || handler.find("PyTree") != std::string::npos ||
-        handler.find("Standard") != std::string::npos) {
-      TreeReader(context, folder).add_to(archive, leaves, top);
-    } else if (const char* file = folder->holds("data.json") ? "data.json" : "metadata";
-               handler.find("Json") != std::string::npos && folder->holds(file)) {
-      const SourcePtr text = folder->open(file);
-      const Value json =
-          codecs::parse_python_json(as_text(context.read_header(*text, 0, text->size()).bytes()));
-      leaves.push_back({{name}, node_of_json(codecs::with_numbers(json))});
+    const auto is_by = [&kind = handler](std::string_view word) {
+      return kind.find(word) != std::string::npos;
+    };
+    const bool is_alone = items.size() - items.count("metrics") == 1;
+    if (folder->holds(tree_file) || is_by("PyTree") || is_by("Standard")) {
+      TreeReader(context, folder)
+          .add_to(archive, leaves,
+                  is_alone && name != "metrics" ? Value::Array() : Value::Array{name});
+    } else if (const auto json = is_by("Json") ? read_json_item(context, *folder) : std::nullopt) {
+      name == "metrics" ? archive.metadata().set(name, *json)
+                        : leaves.push_back({{name}, node_of_json(*json)});
     } else {
       context.warn(fmt::format("the item {} is no tree of arrays, and is left out", quote(name)));
     }

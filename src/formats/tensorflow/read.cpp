@@ -14,6 +14,7 @@
 #include "formats/tensorflow/tensorflow.h"
 #include "io/deferred.h"
 #include "io/source.h"
+#include "io/unreadable.h"
 #include "model/payload.h"
 #include "model/strings.h"
 #include "transforms/assembly.h"
@@ -120,8 +121,14 @@ class BundleReader {
   }
 
   Tensor join_slices(const std::string& key, const BundleEntry& whole) {
-    if (!is_numeric(whole.dtype()))
-      fail(ErrorKind::unsupported, "a partitioned variable must hold numbers");
+    if (!is_numeric(whole.dtype())) {
+      return {whole.shape,
+              Part{.dtype = DType::opaque,
+                   .source = io::unreadable(element_count(whole.shape),
+                                            "it is partitioned, and does not hold numbers"),
+                   .opaque = std::make_shared<OpaqueType>(
+                       OpaqueType{"tensorflow", "partitioned strings", 1})}};
+    }
     std::vector<transforms::Piece> pieces;
     for (const std::vector<Extent>& slice : whole.slices) {
       transforms::Piece piece;

@@ -34,8 +34,9 @@ struct Member {
 /// An array that cannot be read is still listed, so that the others can be.
 Tensor unreadable_array(const Config& description, const Error& why) {
   const Shape shape = description.lengths("shape");
-  const auto type = std::make_shared<OpaqueType>(
-      OpaqueType{"zarr", "an array that cannot be read: " + why.message(), 1});
+  std::string unquoted = "unknown, since " + why.message();
+  std::erase(unquoted, '"');
+  const auto type = std::make_shared<OpaqueType>(OpaqueType{"zarr", unquoted, 1});
   return {shape, Part{.dtype = DType::opaque,
                       .source = io::unreadable(element_count(shape), why.message()),
                       .opaque = type}};

@@ -111,6 +111,12 @@ def test_the_mesh_shows_a_lost_last_rank(saved_by_ranks):
     assert "rank 3 is missing" in refusal()
 
 
+def test_plain_tensors_that_differ_between_ranks_are_warned_of(saved_by_ranks):
+    with pytest.warns(tenfold.TenfoldWarning, match='differ between the ranks.*"own"'):
+        got = tenfold.load(saved_by_ranks / "unlike", "torch")
+    assert_same_torch(got, {"rows": WHOLE["model.rows"], "own": torch.tensor([0])})
+
+
 def test_a_partial_sum_is_refused_by_name(saved_by_ranks):
     assert '"Partial" is not supported' in refusal(saved_by_ranks / "partial")
 

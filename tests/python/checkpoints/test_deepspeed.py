@@ -1,6 +1,7 @@
 """ZeRO checkpoints that DeepSpeed wrote on three ranks; see samples/make_deepspeed.py."""
 
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,7 @@ def test_other_parallelism_is_refused_by_name(name, kind):
     ("edit", "words"),
     [
         (lambda state: state.update(mp_world_size=2), "with tensor parallelism"),
+        (lambda state: state.update(param_shapes=None), "did not use ZeRO"),
         (lambda state: state["param_shapes"][0].popitem(), "param_alignment_paddings"),
         (lambda state: state["param_shapes"][1].update(gain=torch.Size([99])), "too few elements"),
         (
@@ -106,3 +108,26 @@ def test_a_damaged_weight_fails_its_checksum(stage):
     flip_bit(path, path.read_bytes().index(expected(stage)["embed.weight"][0].numpy().tobytes()))
     assert "embed.weight" in cli("verify", "run", status=1).stdout
     assert "crc32" in cli("convert", "run", "out.safetensors", status=2).stderr
+
+
+def test_a_parameter_that_the_optimizer_lacks_is_warned_of():
+    path = copy_of(2) / "mp_rank_00_model_states.pt"
+    state = torch.load(path, weights_only=False)
+    state["module"]["idle"] = torch.ones(2)
+    torch.save(state, path)
+    assert '"idle"' in cli("ls", "run").stderr
+
+
+def test_the_optimizer_for_bfloat16_gives_no_stage_and_lists_nothing_as_frozen():
+    for path in copy_of(2).iterdir():
+        with zipfile.ZipFile(path) as old:
+            members = {name: old.read(name) for name in old.namelist()}
+        with zipfile.ZipFile(path, "w") as new:
+            for name, data in members.items():
+                new.writestr(
+                    name,
+                    data.replace(b"zero_stage", b"other_name").replace(
+                        b"frozen_param", b"unread_field"
+                    ),
+                )
+    assert_same_torch(tenfold.load("run", "torch"), expected(2))

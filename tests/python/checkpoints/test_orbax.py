@@ -77,6 +77,19 @@ def test_a_managers_step_opens_with_its_items():
     assert tenfold.load("several/5", tree=True)["data"] == {"epoch": [1]}
 
 
+def test_a_steps_metrics_are_metadata():
+    options = ocp.CheckpointManagerOptions(best_fn=lambda metrics: metrics["loss"])
+    with ocp.CheckpointManager(Path("run").absolute(), options=options) as manager:
+        manager.save(
+            1,
+            args=ocp.args.StandardSave({"w": ramp(3), "seed": np.uint64(2**63 + 5)}),
+            metrics={"loss": 0.5},
+        )
+    archive = tenfold.open("run/1")
+    assert (list(archive), archive.metadata["metrics"]) == (["w"], {"loss": 0.5})
+    assert tenfold.load(archive, tree=True)["seed"] == 2**63 + 5
+
+
 @pytest.mark.parametrize("compression", [None, {"id": "zstd"}])
 def test_a_deep_tree_of_many_versions(compression):
     """TensorStore puts a plain checkpoint's files into a database of tiny nodes, one at a time."""

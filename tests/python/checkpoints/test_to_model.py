@@ -199,3 +199,60 @@ def test_torchtitans_models_are_recognised(kind, inside, head):
 def test_torchtitans_names_are_refused_for_another_family():
     other_family().config.save_pretrained("base")
     assert 'not for "olmo"' in refusal(as_torchtitan(llama(), "", "output"))
+
+
+VISION = {
+    "hidden_size": 16,
+    "intermediate_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "image_size": 8,
+    "patch_size": 4,
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("GPTNeoXForCausalLM", SIZES),
+        ("ViTForImageClassification", VISION),
+        (
+            "LlavaForConditionalGeneration",
+            {
+                "text_config": SIZES | {"model_type": "llama"},
+                "vision_config": VISION | {"model_type": "clip_vision_model"},
+            },
+        ),
+    ],
+)
+def test_names_that_transformers_changes_as_it_saves_fit(kind, settings):
+    test_a_state_dict_fits_its_own_model(kind, settings)
+
+
+def test_experts_are_counted_whether_they_are_fused_or_not():
+    config = transformers.OlmoeConfig(**SIZES, num_experts=4, num_experts_per_tok=2, eos_token_id=2)
+    model = transformers.OlmoeForCausalLM(config)
+    model.save_pretrained("base")
+    state, name = model.state_dict(), "model.layers.1.mlp.experts.down_proj"
+    assert "model.layers.1.mlp.experts.*" in refusal(state | {name: state[name][:2]})
+    assert "they lack" in refusal(
+        {key: each for key, each in state.items() if ".1.mlp.experts" not in key}
+    )
+
+
+def test_a_classifier_needs_its_pooler():
+    model = transformers.BertForSequenceClassification(transformers.BertConfig(**SIZES))
+    model.save_pretrained("base")
+    assert "pooler" in refusal(
+        {key: each for key, each in model.state_dict().items() if "pooler" not in key}
+    )
+
+
+def test_a_trainers_checkpoint_is_a_model():
+    model = llama()
+    model.config.save_pretrained("step")
+    dcp.save({"model": model.state_dict()}, checkpoint_id="step/pytorch_model_fsdp_0", no_dist=True)
+    torch.save({"cpu": torch.get_rng_state()}, "step/rng_state.pth")
+    cli("convert", "step", "out", "--select", "model")
+    assert files_in("out") == ["config.json", "model.safetensors"]
+    assert torch.equal(logits(load_whole(CausalLM, "out")), logits(model))

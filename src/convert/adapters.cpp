@@ -66,7 +66,7 @@ void take_files(const stores::StorePtr& adapter, const stores::Store& model, Hom
     const Config old = Config::read(model, "tokenizer_config.json").value_or(Config());
     if (const Value* text = old.find("chat_template");
         text != nullptr && text->kind() == Value::Kind::string)
-      homes["chat_template.jinja"] = stores::store_of(
+      homes["chat_template.jinja"] = stores::one_file(
           "chat_template.jinja", make_source(Buffer::copy_of(bytes_of(text->as_string()))));
   }
   for (const std::string& name : tokenizer_files(*adapter)) homes[name] = adapter;

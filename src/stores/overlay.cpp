@@ -75,7 +75,7 @@ class OneFile final : public Store {
   }
   bool do_holds(const std::string& name) const override { return name == name_; }
   StorePtr folder_of(const std::string& /*name*/, const ByteSource& /*file*/) const override {
-    return store_of(name_, file_);
+    return one_file(name_, file_);
   }
 
   std::string name_;
@@ -84,7 +84,7 @@ class OneFile final : public Store {
 
 }  // namespace
 
-StorePtr store_of(std::string name, SourcePtr file) {
+StorePtr one_file(std::string name, SourcePtr file) {
   return std::make_shared<OneFile>(std::move(name), std::move(file));
 }
 

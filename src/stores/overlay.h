@@ -12,6 +12,6 @@ namespace tenfold::stores {
 StorePtr overlay(StorePtr base, std::map<std::string, StorePtr> homes);
 
 /// A store with one file.
-StorePtr store_of(std::string name, SourcePtr file);
+StorePtr one_file(std::string name, SourcePtr file);
 
 }  // namespace tenfold::stores

@@ -126,20 +126,18 @@ class ZeroReader {
     }
   }
 
-  /// A trainable parameter that was not given to the optimizer is in none of the lists. Without a
-  /// stage, nor are the frozen ones; zero_to_fp32 does not read such a run, so they are taken as
-  /// they are.
+  /// Stage 1 does not list its frozen parameters, and no stage lists one that the optimizer was not
+  /// given. zero_to_fp32 loses them. Before stage 3, the model's file has them whole.
   void settle_unlisted() {
     std::vector<std::string> names;
     for (const auto& [name, value] : model_["module"].entries()) {
       if (archive_.contains(name) || !files_.models[0].contains("module." + name)) continue;
-      files_.stage == 0 ? context_.add(archive_, name, covering(files_.models[0], value, {name}))
-                        : names.push_back(name);
+      files_.stage < 3 ? context_.add(archive_, name, covering(files_.models[0], value, {name}))
+                       : names.push_back(name);
     }
     if (!names.empty())
       context_.warn(
-          "these are neither frozen nor the optimizer's, and are left out, as zero_to_fp32 leaves "
-          "them: " +
+          "these are neither frozen nor the optimizer's, so their values were not saved: " +
           quote_some(names));
   }
 

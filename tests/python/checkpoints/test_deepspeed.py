@@ -19,7 +19,11 @@ def copy_of(stage):
 
 
 def expected(stage):
-    return safetensors.torch.load_file(SAMPLES / f"zero{stage}.safetensors")
+    weights = safetensors.torch.load_file(SAMPLES / f"zero{stage}.safetensors")
+    if stage == 1:  # zero_to_fp32 loses this stage's frozen weights.
+        state = torch.load(SAMPLES / "zero1/global_step1/mp_rank_00_model_states.pt")
+        weights["frozen.weight"] = state["module"]["frozen.weight"]
+    return weights
 
 
 @pytest.mark.parametrize("stage", [1, 2, 3])
@@ -111,9 +115,9 @@ def test_a_damaged_weight_fails_its_checksum(stage):
 
 
 def test_a_parameter_that_the_optimizer_lacks_is_warned_of():
-    path = copy_of(2) / "mp_rank_00_model_states.pt"
+    path = copy_of(3) / "zero_pp_rank_0_mp_rank_00_model_states.pt"
     state = torch.load(path, weights_only=False)
-    state["module"]["idle"] = torch.ones(2)
+    state["module"]["idle"] = torch.ones(0)
     torch.save(state, path)
     assert '"idle"' in cli("ls", "run").stderr
 

@@ -82,7 +82,7 @@ def test_a_steps_metrics_are_metadata():
     with ocp.CheckpointManager(Path("run").absolute(), options=options) as manager:
         manager.save(
             1,
-            args=ocp.args.StandardSave({"w": ramp(3), "seed": np.uint64(2**63 + 5)}),
+            args=ocp.args.PyTreeSave({"w": ramp(3), "seed": np.uint64(2**63 + 5)}),
             metrics={"loss": 0.5},
         )
     archive = tenfold.open("run/1")

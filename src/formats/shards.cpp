@@ -12,7 +12,9 @@ std::string shard_name(const std::filesystem::path& model, std::size_t number, s
 }
 
 bool has_shard_name(const std::filesystem::path& file) {
-  return ::fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]", file.stem().c_str(),
+  // A name from a zip may have a NUL in it, at which fnmatch would stop.
+  return file.native().find('\0') == std::string::npos &&
+         ::fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]", file.stem().c_str(),
                    0) == 0;
 }
 

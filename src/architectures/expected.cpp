@@ -1,5 +1,7 @@
 #include "architectures/expected.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -77,6 +79,23 @@ std::string branch_with(const std::vector<std::string>& missing,
   }
   const auto best = std::ranges::max_element(counts, {}, &decltype(counts)::value_type::second);
   return best != counts.end() && 2 * best->second > missing.size() ? std::string(best->first) : "";
+}
+
+[[noreturn]] void refuse_names(const Archive& given, const std::vector<std::string>& missing,
+                               const std::vector<std::string>& unknown) {
+  std::vector<std::string> faults;
+  if (!missing.empty()) faults.push_back("they lack " + quote_some(missing));
+  if (!unknown.empty()) faults.push_back("it has no place for " + quote_some(unknown));
+  Error error = make_error(ErrorKind::invalid_argument, "the tensors do not fit this model: {}",
+                           fmt::join(faults, ", and "));
+  std::vector<std::string> names;
+  for (const auto& entry : given) names.push_back(entry.name);
+  if (const std::string branch = branch_with(missing, names); !branch.empty()) {
+    error.suggest("; pass {}", {{"select", branch}});
+  } else if (!unknown.empty()) {
+    error.suggest("; pass {} or {}", {{"rename"}, {"exclude"}});
+  }
+  throw Error(error);
 }
 
 }  // namespace
@@ -177,23 +196,8 @@ void require_fit(const Archive& given, const ExpectedWeights& expected) {
                              to_string(shape), to_string(weight.shape))
                       .in_tensor(name.ends_with('*') ? name : found[name][0]->name);
   }
-  if (missing.empty() && unknown.empty()) {
-    if (misshapen) throw Error(*misshapen);
-    return;
-  }
-  std::vector<std::string> faults;
-  if (!missing.empty()) faults.push_back("they lack " + quote_some(missing));
-  if (!unknown.empty()) faults.push_back("it has no place for " + quote_some(unknown));
-  Error error = make_error(ErrorKind::invalid_argument, "the tensors do not fit this model: {}",
-                           fmt::join(faults, ", and "));
-  std::vector<std::string> names;
-  for (const auto& entry : given) names.push_back(entry.name);
-  if (const std::string branch = branch_with(missing, names); !branch.empty()) {
-    error.suggest("; pass {}", {{"select", branch}});
-  } else if (!unknown.empty()) {
-    error.suggest("; pass {} or {}", {{"rename"}, {"exclude"}});
-  }
-  throw Error(error);
+  if (!missing.empty() || !unknown.empty()) refuse_names(given, missing, unknown);
+  if (misshapen) throw Error(*misshapen);
 }
 
 void require_whole_shapes(const Archive& given, const Config& config) {

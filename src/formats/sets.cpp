@@ -50,6 +50,19 @@ const Tensor* find_tensor(const std::map<std::string, Archive>& shards, const st
   return nullptr;
 }
 
+/// Null if no shard has a tree. Where two have different values in one place, the first stays.
+std::shared_ptr<const Tree> joined_tree(const std::map<std::string, Archive>& shards) {
+  std::optional<TreeJoiner> joiner;
+  for (const auto& [name, shard] : shards) {
+    if (const auto& own = recorded_tree(shard); own && joiner) {
+      joiner->add(own->root, [](Node&, const Node&, const std::string&) {});
+    } else if (own) {
+      joiner.emplace(own->root);
+    }
+  }
+  return joiner ? std::make_shared<const Tree>(Tree{joiner->tree(), 0}) : nullptr;
+}
+
 }  // namespace
 
 bool detect(const InputFile& file) { return file.json() != nullptr; }
@@ -87,15 +100,9 @@ Archive read_listed(const ReadContext& context, IndexJson index, const std::stri
     payload.add_fault(fault);
   }
   archive.metadata() = std::move(index.metadata);
-  std::optional<TreeJoiner> tree;
   for (const auto& [shard_name, shard] : shards) {
     payload.absorb(shard);
     add_version(archive, shard.version());
-    if (const auto& own = recorded_tree(shard); own && tree) {
-      tree->add(own->root, [](Node&, const Node&, const std::string&) {});
-    } else if (own) {
-      tree.emplace(own->root);
-    }
     if (payload.description.empty() && shard.payload())
       payload.description = shard.payload()->description;
     for (const auto& [name, tensor] : shard) {
@@ -113,7 +120,7 @@ Archive read_listed(const ReadContext& context, IndexJson index, const std::stri
       }
     }
   }
-  if (tree) recorded_tree(archive) = std::make_shared<const Tree>(Tree{tree->tree(), 0});
+  recorded_tree(archive) = joined_tree(shards);
   return archive;
 }
 

@@ -14,7 +14,7 @@ class Overlay final : public Store {
       : base_(std::move(base)), homes_(std::move(homes)) {}
 
   std::vector<std::string> list(bool recursive) const override {
-    const std::vector<std::string> own = base_->list(recursive);
+    std::vector<std::string> own = base_->list(recursive);
     // That is how a server that lists nothing is known.
     if (own.empty()) return own;
     std::set<std::string> names(own.begin(), own.end());

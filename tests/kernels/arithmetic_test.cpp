@@ -53,6 +53,7 @@ TEST(Arithmetic, AMeanHasTheBitsOfAPlainLoopOnEveryTarget) {
   const std::vector<float> first = random_floats(45);
   std::vector<std::uint16_t> second;
   std::vector<float> expected;
+  expected.reserve(first.size());
   for (const float value : random_floats(46))
     second.push_back(static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16));
   for (std::size_t i = 0; i < first.size(); ++i)

@@ -28,7 +28,7 @@ bool start_alike(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-void Gathering::declare(const std::string& name, std::optional<Shape> shape) {
+void Gathering::declare(const std::string& name, const std::optional<Shape>& shape) {
   const auto [known, is_new] = tensors_.try_emplace(name, Gathered{shape});
   if (is_new) order_.push_back(name);
   if (known->second.shape != shape)

@@ -17,7 +17,7 @@ class Gathering {
  public:
   /// Notes a tensor, which must agree with what earlier ranks said of it. Without a `shape`, it is
   /// as large as its slices make it.
-  void declare(const std::string& name, std::optional<Shape> shape);
+  void declare(const std::string& name, const std::optional<Shape>& shape);
   /// Adds a slice of a tensor that was declared. One that is empty, or a replica, adds only its
   /// type.
   void add(const std::string& name, DType dtype, transforms::Piece piece);

@@ -263,7 +263,7 @@ std::vector<std::string> possible_models(const std::vector<std::string>& names) 
 
 void require_whole_set(const std::vector<std::string>& shards) {
   const fs::path whole = formats::model_of_shard(shards[0]);
-  if (formats::by_extension(whole)->sharding == formats::Sharding::own)
+  if (formats::by_extension(shards[0])->sharding == formats::Sharding::own)
     fail(ErrorKind::file_not_found, "there are shards ({}) but not their {}", quote_some(shards),
          quote(whole.native()));
   std::vector<std::string> missing;

@@ -98,9 +98,16 @@ if(TENFOLD_XXH3_DISPATCH)
   target_compile_definitions(tenfold_dependencies INTERFACE TENFOLD_XXH3_DISPATCH)
 endif()
 
-# Few SIMD targets: the kernels are bound by memory, and each target must be tested.
+# Highway's shared library is never linked; see src/kernels/cpu_targets.cpp.
+find_library(TENFOLD_hwy_LIBRARY libhwy.a)
+if(TENFOLD_hwy_LIBRARY)
+  target_link_libraries(tenfold_dependencies INTERFACE ${TENFOLD_hwy_LIBRARY})
+  target_compile_definitions(tenfold_dependencies INTERFACE TENFOLD_HAS_STATIC_HWY)
+endif()
+
+# Few SIMD targets, since each must be built and tested: AVX-512, AVX2, SSE4 and the baseline.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(unwanted_targets "((HWY_AVX2-1)|HWY_SSSE3|(HWY_SSSE3<<1))")
+  set(unwanted_targets "((HWY_AVX3-1)|HWY_SSSE3|(HWY_SSSE3<<1))")
 else()
   set(unwanted_targets "(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 endif()

@@ -4,12 +4,6 @@
 #include <algorithm>
 #include <array>
 
-// These loops are bound by arithmetic, so they alone are also built for AVX-512.
-#ifdef __x86_64__
-#undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS ((HWY_AVX3 - 1) | HWY_SSSE3 | (HWY_SSSE3 << 1))
-#endif
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -221,16 +215,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(multiply_and_add);
+HWY_EXPORT(sum_and_round);
+HWY_EXPORT(sum_all);
+
 void add_product(const Product& product, float* out) {
-  TENFOLD_DISPATCH(multiply_and_add)(product, out);
+  HWY_DYNAMIC_DISPATCH(multiply_and_add)(product, out);
 }
 
 std::size_t weighted_sum_as_bfloat16(const Sum& sum, std::byte* out, std::size_t count) {
-  return TENFOLD_DISPATCH(sum_and_round)(sum, out, count);
+  return HWY_DYNAMIC_DISPATCH(sum_and_round)(sum, out, count);
 }
 
 void weighted_sum(const Sum& sum, float* out, std::size_t count) {
-  TENFOLD_DISPATCH(sum_all)(sum, out, count);
+  HWY_DYNAMIC_DISPATCH(sum_all)(sum, out, count);
 }
 
 }  // namespace tenfold::kernels::simd

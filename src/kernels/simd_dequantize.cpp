@@ -6,7 +6,6 @@
 #include <array>
 
 #include "kernels/block_fields.h"
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -222,8 +221,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(dequantize_any);
+
 bool dequantize(const BlockType& type, const std::byte* in, float* out, std::size_t count) {
-  return TENFOLD_DISPATCH(dequantize_any)(type, in, out, count);
+  return HWY_DYNAMIC_DISPATCH(dequantize_any)(type, in, out, count);
 }
 
 }  // namespace tenfold::kernels::simd

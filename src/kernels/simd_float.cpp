@@ -10,7 +10,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -192,8 +191,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(widen_any);
+HWY_EXPORT(to_bfloat16);
+HWY_EXPORT(narrow_any);
+
 void widen(const SmallFloat& type, const std::byte* in, float* out, std::size_t count) {
-  TENFOLD_DISPATCH(widen_any)(type, in, out, count);
+  HWY_DYNAMIC_DISPATCH(widen_any)(type, in, out, count);
 }
 
 void float8_to_bfloat16(const SmallFloat& type, const std::byte* in, std::byte* out,
@@ -206,12 +209,12 @@ void float8_to_bfloat16(const SmallFloat& type, const std::byte* in, std::byte* 
   std::ranges::transform(wide, values.begin(), [](float value) {
     return static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(value) >> 16);
   });
-  TENFOLD_DISPATCH(to_bfloat16)(type, values.data(), reinterpret_cast<const std::uint8_t*>(in), out,
-                                count);
+  HWY_DYNAMIC_DISPATCH(to_bfloat16)(type, values.data(), reinterpret_cast<const std::uint8_t*>(in),
+                                    out, count);
 }
 
 std::uint32_t narrow(const SmallFloat& type, const float* in, std::byte* out, std::size_t count) {
-  return TENFOLD_DISPATCH(narrow_any)(type, in, out, count);
+  return HWY_DYNAMIC_DISPATCH(narrow_any)(type, in, out, count);
 }
 
 }  // namespace tenfold::kernels::simd

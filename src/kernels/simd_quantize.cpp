@@ -9,7 +9,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -138,8 +137,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(quantize_any);
+
 void quantize(BlockId type, const float* in, std::byte* out, std::span<BlockScale> scales) {
-  TENFOLD_DISPATCH(quantize_any)(type, in, out, scales);
+  HWY_DYNAMIC_DISPATCH(quantize_any)(type, in, out, scales);
 }
 
 }  // namespace tenfold::kernels::simd

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -99,20 +98,25 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(scale_row);
+HWY_EXPORT(nibbles_of);
+HWY_EXPORT(largest_of);
+HWY_EXPORT(divide_all);
+
 void apply_scales(float* values, std::size_t count, const RowScales& row) {
-  TENFOLD_DISPATCH(scale_row)(values, count, row);
+  HWY_DYNAMIC_DISPATCH(scale_row)(values, count, row);
 }
 
 void pick_nibbles(const std::uint32_t* words, unsigned shift, float* out, std::size_t count) {
-  TENFOLD_DISPATCH(nibbles_of)(words, shift, out, count);
+  HWY_DYNAMIC_DISPATCH(nibbles_of)(words, shift, out, count);
 }
 
 float largest_magnitude(const float* values, std::size_t count) {
-  return TENFOLD_DISPATCH(largest_of)(values, count);
+  return HWY_DYNAMIC_DISPATCH(largest_of)(values, count);
 }
 
 void divide_and_clamp(float* values, std::size_t count, float divisor, float limit) {
-  TENFOLD_DISPATCH(divide_all)(values, count, divisor, limit);
+  HWY_DYNAMIC_DISPATCH(divide_all)(values, count, divisor, limit);
 }
 
 }  // namespace tenfold::kernels::simd

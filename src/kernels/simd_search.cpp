@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -433,21 +432,26 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(fit_ranges);
+HWY_EXPORT(fit_symmetrics);
+HWY_EXPORT(refine_symmetrics);
+HWY_EXPORT(round_all_to_steps);
+
 void fit_range(const Groups& groups, const RangeSearch& search, Fit* fits) {
-  TENFOLD_DISPATCH(fit_ranges)(groups, search, fits);
+  HWY_DYNAMIC_DISPATCH(fit_ranges)(groups, search, fits);
 }
 
 void fit_symmetric(const Groups& groups, int half, Fit* fits) {
-  TENFOLD_DISPATCH(fit_symmetrics)(groups, half, fits);
+  HWY_DYNAMIC_DISPATCH(fit_symmetrics)(groups, half, fits);
 }
 
 void refine_symmetric(const Groups& groups, int half, Fit* fits, std::uint8_t* codes) {
-  TENFOLD_DISPATCH(refine_symmetrics)(groups, half, fits, codes);
+  HWY_DYNAMIC_DISPATCH(refine_symmetrics)(groups, half, fits, codes);
 }
 
 void round_to_steps(const Groups& groups, const Step* steps, int low, int high,
                     std::uint8_t* codes) {
-  TENFOLD_DISPATCH(round_all_to_steps)(groups, steps, low, high, codes);
+  HWY_DYNAMIC_DISPATCH(round_all_to_steps)(groups, steps, low, high, codes);
 }
 
 }  // namespace tenfold::kernels::simd

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstring>
 
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -128,13 +127,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenfold::kernels::simd {
 
+HWY_EXPORT(swap_any);
+HWY_EXPORT(transpose_any);
+
 void swap_bytes(std::byte* bytes, std::size_t size, unsigned width) {
-  TENFOLD_DISPATCH(swap_any)(bytes, size, width);
+  HWY_DYNAMIC_DISPATCH(swap_any)(bytes, size, width);
 }
 
 void transpose(Rows<const std::byte> in, Rows<std::byte> out, std::size_t rows, std::size_t columns,
                unsigned item_size) {
-  TENFOLD_DISPATCH(transpose_any)(in, out, rows, columns, item_size);
+  HWY_DYNAMIC_DISPATCH(transpose_any)(in, out, rows, columns, item_size);
 }
 
 }  // namespace tenfold::kernels::simd

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "kernels/cast.h"
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
+#include "kernels/targets.h"
 
 namespace tenfold::kernels::simd {
 namespace {
@@ -21,12 +21,11 @@ std::vector<float> random_floats(std::size_t count) {
 
 template <class Body>
 void on_every_target(const Body& body) {
-  const std::int64_t usual = chosen_target();
-  for (const std::int64_t target : runnable_targets()) {
-    chosen_target() = target;
+  for (const std::int64_t target : test::runnable_targets()) {
+    test::choose_target(target);
     body();
   }
-  chosen_target() = usual;
+  test::choose_target(hwy::SupportedTargets());
 }
 
 TEST(Arithmetic, AProductHasTheBitsOfAPlainLoopOnEveryTarget) {
@@ -79,6 +78,7 @@ TEST(Arithmetic, ASumThatIsRoundedInOnePassHasTheBitsOfTwoPasses) {
     addends.push_back({std::as_bytes(std::span(input)).data(), true,
                        0.1F * static_cast<float>(1 + addends.size())});
   }
+  bool is_best_target = true;
   const auto compare = [&](const Sum& sum) {
     std::vector<float> wide(count);
     weighted_sum(sum, wide.data(), count);
@@ -88,7 +88,8 @@ TEST(Arithmetic, ASumThatIsRoundedInOnePassHasTheBitsOfTwoPasses) {
     std::vector<std::uint16_t> out(count);
     const std::size_t done =
         weighted_sum_as_bfloat16(sum, std::as_writable_bytes(std::span(out)).data(), count);
-    if (done != 0 || chosen_target() == runnable_targets().front()) {
+    // The best target comes first, and must have a vector loop.
+    if (done != 0 || is_best_target) {
       EXPECT_EQ(out, expected);
     }
   };
@@ -97,6 +98,7 @@ TEST(Arithmetic, ASumThatIsRoundedInOnePassHasTheBitsOfTwoPasses) {
       for (std::size_t size = 2; size <= addends.size(); ++size)
         compare({kind, std::span(addends).first(size), 0.7F});
     }
+    is_best_target = false;
   });
   for (Addend& addend : addends) addend.weight = 1;
   for (std::vector<std::uint16_t>& input : inputs) input[5] = 0x3f81;

@@ -3,8 +3,6 @@
 //                                         byte for each: 0, or the reason of its fault plus one
 // on_target TARGET quantize|dequantize TYPE   turns standard input into blocks, or back
 // on_target TARGET weigh TYPE   the same for one row, which is followed by its importance
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <cstring>
 #include <iostream>
@@ -14,7 +12,7 @@
 #include "core/dtype.h"
 #include "kernels/blocks.h"
 #include "kernels/cast.h"
-#include "kernels/dispatch.h"
+#include "kernels/targets.h"
 
 namespace {
 
@@ -41,10 +39,11 @@ int convert_blocks(std::string_view direction, std::string_view name, const std:
 
 int main(int argc, char** argv) try {
   using namespace tenfold;
-  for (const auto target : kernels::simd::runnable_targets()) {
+  using namespace tenfold::test;
+  for (const auto target : runnable_targets()) {
     if (argc == 1) std::cout << hwy::TargetName(target) << '\n';
     if (argc < 4 || std::string(argv[1]) != hwy::TargetName(target)) continue;
-    kernels::simd::chosen_target() = target;
+    choose_target(target);
     std::ios::sync_with_stdio(false);
     const std::string in = (std::ostringstream() << std::cin.rdbuf()).str();
     if (argc == 4) return convert_blocks(argv[2], argv[3], in);

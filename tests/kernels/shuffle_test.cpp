@@ -1,21 +1,17 @@
-#include <hwy/targets.h>
-
 #include "fixtures.h"
 #include "kernels/bit_packing.h"
-#include "kernels/dispatch.h"
 #include "kernels/simd.h"
+#include "kernels/targets.h"
 
 namespace tenfold::test {
 namespace {
 
 class OnEachTarget : public testing::TestWithParam<std::int64_t> {
-  void SetUp() override { kernels::simd::chosen_target() = GetParam(); }
-  void TearDown() override {
-    kernels::simd::chosen_target() = kernels::simd::runnable_targets()[0];
-  }
+  void SetUp() override { choose_target(GetParam()); }
+  void TearDown() override { choose_target(runnable_targets()[0]); }
 };
 
-INSTANTIATE_TEST_SUITE_P(Simd, OnEachTarget, testing::ValuesIn(kernels::simd::runnable_targets()),
+INSTANTIATE_TEST_SUITE_P(Simd, OnEachTarget, testing::ValuesIn(runnable_targets()),
                          [](const auto& target) { return hwy::TargetName(target.param); });
 
 std::byte* data(std::string& bytes) { return reinterpret_cast<std::byte*>(bytes.data()); }

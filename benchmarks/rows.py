@@ -264,7 +264,7 @@ def starting(name: str) -> Row:
 
 def decoding(name: str) -> Row:
     for method in ("planes", "zstd"):
-        tenfold.convert(published_file(), f"{method}.zt", compress=method, align=4096, force=True)
+        tenfold.convert(published_file(), f"{method}.zt", compress=method, force=True)
     size = published_file().stat().st_size
     ratios = [f"{size / Path(f'{method}.zt').stat().st_size:.3f}" for method in ("planes", "zstd")]
     peers = {f"our zstd, ratio {ratios[1]}": (partial(tenfold.verify, "zstd.zt"), 2)}

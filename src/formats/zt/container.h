@@ -14,7 +14,7 @@ constexpr std::uint64_t footer_size = 40;
 constexpr std::uint64_t smallest_file = magic.size() + footer_size;
 /// Every blob starts at a multiple of this.
 constexpr std::uint64_t least_alignment = 4096;
-/// The alignment in canonical form, which the writer uses by default.
+/// The alignment in canonical form, which the writer uses unless it compresses.
 constexpr std::uint64_t canonical_alignment = 65536;
 constexpr std::uint64_t largest_manifest = std::uint64_t{1} << 30;
 

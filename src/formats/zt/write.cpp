@@ -25,13 +25,19 @@
 namespace tenfold::formats::zt {
 namespace {
 
+/// Compressed blobs are neither canonical nor mapped, so padding them widely would only undo the
+/// compression.
+std::uint64_t usual_alignment(const SaveOptions& options) {
+  return options.compress.empty() ? canonical_alignment : least_alignment;
+}
+
 /// Lays out and writes a model. With default options it is in canonical form: one file, blobs in
 /// the order of their names, each part with a digest, and equal parts sharing one blob.
 class Model {
  public:
   Model(const Archive& archive, Attributes attributes, const OutputFile& file)
       : stem_(file.name.stem()),
-        alignment_(file.options.align != 0 ? file.options.align : canonical_alignment),
+        alignment_(file.options.align != 0 ? file.options.align : usual_alignment(file.options)),
         compress_(file.options.compress),
         max_shard_size_(file.options.max_shard_size) {
     if (file.previous) old_ = manifest_of(file.previous);

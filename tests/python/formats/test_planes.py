@@ -78,3 +78,10 @@ def test_a_slice_needs_only_its_frames_and_a_damaged_frame_is_found():
     assert_same(tensor[1 << 18 :].numpy(), weights[1 << 18 :])
     with pytest.raises(tenfold.InvalidFileError, match="does not match its checksum"):
         tensor[:1].numpy()
+
+
+@pytest.mark.parametrize("method", ["planes", "zstd"])
+def test_padding_does_not_undo_the_compression_of_small_tensors(method):
+    tensors = {f"norm.{i}": np.full(576, i, "f4") for i in range(60)}
+    tenfold.save(tensors, "m.zt", compress=method)
+    assert Path("m.zt").stat().st_size < 64 * 4096 + 20_000

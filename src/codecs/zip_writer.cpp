@@ -166,7 +166,10 @@ void Writer::write(io::Sink& sink, io::Job& job) const {
   stages.chunk = [&](std::span<const std::byte> bytes, std::string_view encoded) {
     Cursor fields(bytes_of(encoded), "a run");
     entry.crc = crc32_join(entry.crc, fields.read<std::uint32_t>(), bytes.size());
-    sink.write(deflates ? fields.rest() : bytes);
+  };
+  stages.sink = &sink;
+  stages.stored_form = [&](std::span<const std::byte> bytes, std::string_view encoded) {
+    return deflates ? bytes_of(encoded.substr(sizeof(std::uint32_t))) : bytes;
   };
   stages.begin = [&](std::size_t i) {
     entry = entry_at(i, sink.position());
@@ -174,7 +177,10 @@ void Writer::write(io::Sink& sink, io::Job& job) const {
     data_offset = sink.position();
     const std::string text = members_[i].final_head ? members_[i].final_head() : members_[i].head;
     const auto head = bytes_of(text);
-    if (!head.empty()) stages.chunk(head, stages.encode(i, head));
+    if (head.empty()) return;
+    const std::string encoded = stages.encode(i, head);
+    stages.chunk(head, encoded);
+    sink.write(stages.stored_form(head, encoded));
   };
   stages.end = [&](std::size_t) {
     if (deflates) sink.write(deflate_end);

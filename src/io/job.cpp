@@ -4,6 +4,8 @@
 #include "io/job.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <system_error>
 
 #include "core/fail.h"
@@ -24,7 +26,18 @@ unsigned threads_for(const Execution& execution, std::uint64_t bytes) {
   return static_cast<unsigned>(std::clamp<std::uint64_t>(allowed, 1, worthwhile));
 }
 
+unsigned share_of(unsigned threads, double share) {
+  return std::max(1U, static_cast<unsigned>(std::lround(threads * share)));
+}
+
 }  // namespace
+
+Job::Job(Job& whole, double share)
+    : execution_(whole.execution_),
+      total_(0),
+      threads_(share_of(whole.threads_, share)),
+      share_(share),
+      parent_(&whole) {}
 
 Job::Job(const Execution& execution, std::uint64_t total_bytes)
     : execution_(execution), total_(total_bytes), threads_(threads_for(execution, total_bytes)) {
@@ -146,14 +159,36 @@ void Job::for_each(std::size_t count, const std::function<void(std::size_t)>& ta
   if (failure) std::rethrow_exception(failure);
 }
 
+void Job::side_by_side(std::span<const std::uint64_t> work,
+                       const std::function<void(std::size_t, Job&)>& task) {
+  // The parts of a wave end at about the same time, and the waves are of about the same size.
+  const std::size_t most = std::clamp(threads_ / 2, 1U, 8U);
+  for (std::size_t first = 0, count = 0; first < work.size(); first += count) {
+    const std::size_t left = work.size() - first;
+    const std::size_t waves = (left + most - 1) / most;
+    count = (left + waves - 1) / waves;
+    const auto wave = work.subspan(first, count);
+    const auto total = static_cast<double>(std::accumulate(wave.begin(), wave.end(), count));
+    if (count == 1) {
+      task(first, *this);
+      continue;
+    }
+    for_each(count, [&](std::size_t i) {
+      Job part(*this, static_cast<double>(wave[i] + 1) / total);
+      task(first + i, part);
+    });
+  }
+}
+
 void Job::advance(std::uint64_t bytes) {
   // Many small steps are told to the hooks as one.
   constexpr std::uint64_t worth_telling = 256 << 10;
-  const std::uint64_t before = done_.fetch_add(bytes);
+  const std::uint64_t before = (parent_ != nullptr ? parent_ : this)->done_.fetch_add(bytes);
   if (bytes == 0 || before / worth_telling != (before + bytes) / worth_telling) poll();
 }
 
 void Job::report() {
+  if (parent_ != nullptr) return;
   std::unique_lock lock(mutex_);
   const auto warnings = std::exchange(warnings_, {});
   lock.unlock();
@@ -173,8 +208,8 @@ void Job::wait_for_network() {
   Job* const job = current_job;
   if (job == nullptr) return;
   job->waits_for_network_ = true;
-  job->workers_->grow_within_reason(job->execution_.threads != 0 ? job->execution_.threads
-                                                                 : network_threads);
+  const unsigned given = job->execution_.threads;
+  job->workers_->grow_within_reason(share_of(given != 0 ? given : network_threads, job->share_));
 }
 
 void Job::wait_for_all(std::size_t count, const std::function<void(std::size_t)>& task) {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -37,10 +38,17 @@ class Job {
   /// Runs `task(i)` for each `i` below `count`. Of several failures, the lowest `i` is rethrown.
   void for_each(std::size_t count, const std::function<void(std::size_t)>& task);
 
+  /// Runs `task(i, part)` for each `i` below `work.size()`, up to eight at once. Each part is a job
+  /// with a share of this one's threads and memory, in proportion to its `work`.
+  void side_by_side(std::span<const std::uint64_t> work,
+                    const std::function<void(std::size_t, Job& part)>& task);
+  /// The fraction of the whole operation's memory and connections that this job may use.
+  double share() const { return share_; }
+
   /// Counts bytes as done, and polls.
   void advance(std::uint64_t bytes);
 
-  /// Calls the hooks now. Only for the thread that made the job.
+  /// Calls the hooks now. Only for the thread that made the job. A part leaves that to its whole.
   void report();
 
   /// Throws if the job that this thread works for should stop. Long loops call it.
@@ -75,9 +83,12 @@ class Job {
  private:
   class WorkerGroup;
 
+  Job(Job& whole, double share);
+
   const Execution& execution_;
   std::uint64_t total_;
   unsigned threads_;
+  double share_ = 1;
   std::thread::id owner_ = std::this_thread::get_id();
   std::atomic<std::uint64_t> done_ = 0;
   std::atomic<bool> stopping_ = false;

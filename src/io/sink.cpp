@@ -1,6 +1,8 @@
 #include "io/sink.h"
 
 #include <algorithm>
+#include <atomic>
+#include <utility>
 
 #include "core/text.h"
 #include "io/stream.h"
@@ -27,20 +29,39 @@ void Sink::write(std::span<const std::byte> bytes) {
 
 void Sink::write(std::string_view bytes) { write(bytes_of(bytes)); }
 
+std::optional<Sink::Claim> Sink::claim(std::span<const std::byte> bytes) {
+  if (bytes.size() < large_write || !stores_in_any_order()) {
+    write(bytes);
+    return std::nullopt;
+  }
+  flush();
+  return Claim{std::exchange(stored_, stored_ + bytes.size()), bytes};
+}
+
+unsigned Sink::most_writers(const Job& job) { return std::clamp(job.threads() / 2, 1U, 8U); }
+
 void Sink::write(std::span<const Input> inputs, Job& job) {
   // Memory needs no reading ahead, and the system takes long writes faster than short ones.
   constexpr std::size_t long_write = 8 << 20;
+  std::vector<Claim> claims;
   for (; !inputs.empty(); inputs = inputs.subspan(1)) {
     const auto memory = inputs[0].in_memory();
     if (!memory) break;
     inputs[0].check();
     for (std::size_t at = 0; at < memory->size(); at += long_write) {
       const auto piece = memory->bytes().subspan(at, std::min(long_write, memory->size() - at));
-      write(piece);
-      job.advance(piece.size());
+      const auto place = claim(piece);
+      place ? claims.push_back(*place) : job.advance(piece.size());
     }
   }
-  stream(inputs, {.chunk = [&](auto bytes, auto) { write(bytes); }}, job);
+  std::atomic<std::size_t> next = 0;
+  job.run(claims.size() > 1 ? most_writers(job) : 1, [&] {
+    for (std::size_t i = next++; i < claims.size(); i = next++) {
+      fill(claims[i]);
+      job.advance(claims[i].bytes.size());
+    }
+  });
+  stream(inputs, {.sink = this}, job);
 }
 
 void Sink::pad_to(std::uint64_t offset) {

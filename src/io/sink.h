@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,6 +31,21 @@ class Sink {
   void write(std::string_view bytes);
   /// Streams the inputs in, one after another.
   void write(std::span<const Input> inputs, Job& job);
+
+  /// Bytes that have their place in the file, and are not stored yet.
+  struct Claim {
+    std::uint64_t offset;
+    std::span<const std::byte> bytes;
+  };
+  /// As `write`. But if the bytes are many and the sink allows it, it only sets their place aside,
+  /// and the caller must pass the result to `fill`.
+  std::optional<Claim> claim(std::span<const std::byte> bytes);
+  /// Any thread may call it, at the same time as any other function.
+  void fill(const Claim& claim) { store(claim.offset, claim.bytes); }
+  /// How many threads of a job should call `fill` at once. Some file systems take one write to a
+  /// file at a time, so the other threads keep reading.
+  static unsigned most_writers(const Job& job);
+
   /// Zeros up to `offset`. Something must be written after them.
   void pad_to(std::uint64_t offset);
   /// Zeros up to `size`, as the last thing in the file.
@@ -48,6 +64,8 @@ class Sink {
   /// Puts the bytes in the file. Offsets rise, but for a patch. Any gap before `offset` reads as
   /// zeros.
   virtual void store(std::uint64_t offset, std::span<const std::byte> bytes) = 0;
+  /// Whether `store` may instead be called from many threads, in any order.
+  virtual bool stores_in_any_order() const { return false; }
   /// Whether `store` will be given some of this range again.
   bool has_draft_in(std::uint64_t offset, std::uint64_t size) const {
     return draft_begin_ < offset + size && offset < draft_end_;

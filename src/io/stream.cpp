@@ -1,7 +1,8 @@
 // The scheduler. The inputs are cut into batches, in order. Any thread fills a batch, by reading
-// and so computing its bytes, and one thread at a time hands the oldest to the stages. Each input
-// is asked for its own chunk size and whether it must be read in order, so one coarse or sequential
-// tensor slows only itself.
+// and so computing its bytes. One thread at a time hands the oldest to the stages, which gives its
+// bytes their place in the file, and any thread then writes them there. Each input is asked for its
+// own chunk size and whether it must be read in order, so one coarse or sequential tensor slows
+// only itself.
 #include "io/stream.h"
 
 #include <algorithm>
@@ -19,8 +20,23 @@
 namespace tenfold::io {
 namespace {
 
-/// The bytes that may be read ahead, beyond one batch for each thread.
-constexpr std::uint64_t read_ahead = 32 << 20;
+/// How many bytes the batches of a job may hold.
+struct Budget {
+  explicit Budget(const Job& job) {
+    const double two_chunks_each = 2.0 * base_chunk_size * job.threads();
+    const auto at_least = [&](double bytes) {
+      return static_cast<std::uint64_t>(
+          std::clamp(two_chunks_each, bytes * job.share(), most_bytes_in_flight * job.share()));
+    };
+    in_all = at_least(64 << 20);
+    ahead = at_least(32 << 20);
+  }
+
+  /// While some thread has no batch.
+  std::uint64_t in_all;
+  /// Once each has one.
+  std::uint64_t ahead;
+};
 
 struct Chunk {
   std::size_t input;
@@ -35,6 +51,8 @@ struct Batch {
   std::vector<Chunk> chunks;
   std::uint64_t size = 0;
   Block storage;
+  /// Where its runs go in the sink.
+  std::vector<Sink::Claim> claims;
   /// What stopped the chunk after the last of `chunks`.
   std::exception_ptr failure;
   bool ready = false;
@@ -70,51 +88,87 @@ class SpareBuffers {
   std::uint64_t size_ = 0;
 };
 
-/// A queue of batches. Each thread consumes the oldest batch if it can and otherwise fills a new
-/// one, so the stage that is the bottleneck never waits for a thread to wake.
+/// A queue of batches. Each thread takes the latest step that it can, and fills a new batch only if
+/// there is none. So the stage that is the bottleneck never waits for a thread to wake.
 class Pipeline {
  public:
   Pipeline(std::span<const Input> inputs, const Stages& stages, Job& job)
-      : inputs_(inputs), stages_(stages), job_(job) {}
+      : inputs_(inputs), stages_(stages), job_(job), budget_(job) {}
 
   void work() {
-    std::unique_lock lock(mutex_);
-    while (next_input_ < inputs_.size() || !batches_.empty()) {
-      if (!batches_.empty() && batches_.front().ready && !consuming_) {
-        Batch& oldest = batches_.front();
-        consuming_ = true;
-        lock.unlock();
-        consume(oldest);
-        lock.lock();
-        consuming_ = false;
-        held_ -= oldest.size;
-        spare_.add(std::move(oldest.storage));
-        batches_.pop_front();
-        changed_.notify_all();
+    Lock lock(mutex_);
+    while (next_input_ < inputs_.size() || !batches_.empty() || !placed_.empty()) {
+      if (can_consume()) {
+        consume_oldest(lock);
+      } else if (can_write()) {
+        write_oldest(lock);
       } else if (can_claim()) {
         Batch& batch = claim();
-        lock.unlock();
-        fill(batch);
-        lock.lock();
+        unlocked(lock, [&] { fill(batch); });
         batch.ready = true;
-        changed_.notify_all();
       } else {
         changed_.wait_for(lock, std::chrono::milliseconds(20));
+        unlocked(lock, [] {});
       }
-      lock.unlock();
-      Job::poll();
-      lock.lock();
     }
+    changed_.notify_all();
   }
 
  private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// Runs a step. If there is work left, one more thread wakes for it, and does the same in turn.
+  template <class Step>
+  void unlocked(Lock& lock, const Step& step) {
+    const bool has_more = can_consume() || can_write() || can_claim();
+    lock.unlock();
+    if (has_more) changed_.notify_one();
+    step();
+    Job::poll();
+    lock.lock();
+  }
+
+  bool can_consume() const { return !batches_.empty() && batches_.front().ready && !consuming_; }
+  bool can_write() const { return !placed_.empty() && writers_ < Sink::most_writers(job_); }
+
+  void consume_oldest(Lock& lock) {
+    Batch& oldest = batches_.front();
+    consuming_ = true;
+    unlocked(lock, [&] { consume(oldest); });
+    consuming_ = false;
+    if (oldest.claims.empty()) {
+      release(oldest);
+    } else {
+      placed_.push_back(std::move(oldest));
+    }
+    batches_.pop_front();
+  }
+
+  void write_oldest(Lock& lock) {
+    Batch batch = std::move(placed_.front());
+    placed_.pop_front();
+    ++writers_;
+    unlocked(lock, [&] {
+      for (const Sink::Claim& claim : batch.claims) stages_.sink->fill(claim);
+      job_.advance(batch.size);
+    });
+    --writers_;
+    release(batch);
+  }
+
+  void release(Batch& batch) {
+    held_ -= batch.size;
+    spare_.add(std::move(batch.storage));
+  }
+
   /// Whether a batch of this size may join those that there are.
   bool has_room_for(std::uint64_t size) const {
-    const std::size_t count = batches_.size();
+    const std::size_t count = batches_.size() + placed_.size() + writers_;
+    if (count == 0) return true;
     if (job_.waits_for_network())
-      return count < std::size_t{2} * Job::network_threads && held_ + size <= 2 * read_ahead;
-    if (count < job_.threads()) return held_ + size <= most_bytes_in_flight;
-    return count < 2 * job_.threads() - 1 && held_ + size <= read_ahead;
+      return count < std::size_t{2} * Job::network_threads && held_ + size <= budget_.in_all;
+    if (count < job_.threads()) return held_ + size <= budget_.in_all;
+    return count < 2 * job_.threads() - 1 && held_ + size <= budget_.ahead;
   }
 
   std::uint64_t next_size() const {
@@ -144,7 +198,7 @@ class Pipeline {
       }
     }
     held_ += batch.size;
-    batch.storage = spare_.take(batch.size, read_ahead - std::min(held_, read_ahead));
+    batch.storage = spare_.take(batch.size, budget_.ahead - std::min(held_, budget_.ahead));
     return batch;
   }
 
@@ -179,18 +233,26 @@ class Pipeline {
     }
   }
 
-  void consume(const Batch& batch) {
+  void consume(Batch& batch) {
     for (const Chunk& chunk : batch.chunks) {
       if (stages_.begin && chunk.offset == 0) stages_.begin(chunk.input);
-      for (std::uint64_t at = 0; stages_.chunk && at < chunk.size; at += base_chunk_size) {
-        stages_.chunk(run_of(chunk, at),
-                      stages_.encode ? std::string_view(chunk.encoded[at / base_chunk_size]) : "");
+      for (std::uint64_t at = 0; at < chunk.size; at += base_chunk_size) {
+        consume_run(run_of(chunk, at),
+                    stages_.encode ? std::string_view(chunk.encoded[at / base_chunk_size]) : "",
+                    batch);
       }
       if (chunk.offset != 0 && is_last(chunk)) inputs_[chunk.input].check();
       if (stages_.end && is_last(chunk)) stages_.end(chunk.input);
     }
     if (batch.failure) std::rethrow_exception(batch.failure);
-    job_.advance(batch.size);
+    if (batch.claims.empty()) job_.advance(batch.size);
+  }
+
+  void consume_run(std::span<const std::byte> bytes, std::string_view encoded, Batch& batch) const {
+    if (stages_.chunk) stages_.chunk(bytes, encoded);
+    if (stages_.sink == nullptr) return;
+    const auto stored = stages_.stored_form ? stages_.stored_form(bytes, encoded) : bytes;
+    if (const auto claim = stages_.sink->claim(stored)) batch.claims.push_back(*claim);
   }
 
   bool is_last(const Chunk& chunk) const {
@@ -204,10 +266,14 @@ class Pipeline {
   std::span<const Input> inputs_;
   const Stages& stages_;
   Job& job_;
+  Budget budget_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  /// Those that are not consumed yet, and those that wait to be written.
   std::deque<Batch> batches_;
+  std::deque<Batch> placed_;
+  unsigned writers_ = 0;
   /// The bytes of all the batches.
   std::uint64_t held_ = 0;
   SpareBuffers spare_;
@@ -219,8 +285,10 @@ class Pipeline {
 }  // namespace
 
 void stream(std::span<const Input> inputs, const Stages& stages, Job& job) {
+  if (inputs.empty()) return;
   Pipeline pipeline(inputs, stages, job);
-  job.run(job.threads(), [&] { pipeline.work(); }, Job::network_threads);
+  constexpr unsigned most_batches = most_bytes_in_flight / base_chunk_size;
+  job.run(std::min(job.threads(), most_batches), [&] { pipeline.work(); }, Job::network_threads);
 }
 
 }  // namespace tenfold::io

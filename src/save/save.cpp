@@ -13,6 +13,18 @@ namespace tenfold {
 namespace saving {
 namespace {
 
+/// Tensors may be ranges of one compressed stream, which going back and forth would decode anew.
+bool can_be_read_in_any_order(const Archive& archive) {
+  const auto is_free = [](const Part& part) {
+    const auto access = part.source->access();
+    return !access.sequential || access.overlaps;
+  };
+  return std::ranges::all_of(archive, [&](const Archive::Entry& entry) {
+    return in_tensor(entry.name,
+                     [&] { return std::ranges::all_of(entry.tensor.parts(), is_free); });
+  });
+}
+
 stores::Update update_for(const Plan& plan, const Target& target, const SaveOptions& options) {
   stores::Update update = describe_update(target, options);
   const auto add = [&](const formats::FilePlan& file) {
@@ -23,6 +35,7 @@ stores::Update update_for(const Plan& plan, const Target& target, const SaveOpti
   std::ranges::for_each(plan.root.sidecars, add);
   std::ranges::for_each(plan.root.members, add);
   if (plan.root.members.empty()) add(plan.root);
+  update.may_write_side_by_side = [&plan] { return can_be_read_in_any_order(*plan.whole); };
   update.appended_to = plan.previous;
   return update;
 }

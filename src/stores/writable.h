@@ -34,6 +34,8 @@ struct Update {
   std::vector<NewFile> files{};
   /// Whether the root lists the other files. If not, readers find them by their names.
   bool root_lists_others = true;
+  /// Finds out whether the files may be written at the same time.
+  std::function<bool()> may_write_side_by_side = [] { return false; };
   /// Whether the target is a folder or a set of files, even if one file turns out to be enough.
   bool is_set = false;
   /// For a set, the other names that an older model there could open by.
@@ -60,6 +62,15 @@ struct Update {
   /// Whether the files must be on the disk when `commit` returns.
   bool is_durable = false;
 };
+
+/// Calls `write(i, job)` for each of the update's first `count` files, side by side if it allows.
+inline void for_each_file(const Update& update, std::size_t count, io::Job& job,
+                          const std::function<void(std::size_t, io::Job&)>& write) {
+  std::vector<std::uint64_t> work(count);
+  for (std::size_t i = 0; i < count; ++i) work[i] = update.files[i].work;
+  if (count > 1 && update.may_write_side_by_side()) return job.side_by_side(work, write);
+  for (std::size_t i = 0; i < count; ++i) write(i, job);
+}
 
 /// An update of the store's own folder, or of one below it such as "unet/".
 struct PlacedUpdate {

@@ -2,6 +2,8 @@
 #include <mutex>
 
 #include "fixtures.h"
+#include "io/sink.h"
+#include "io/source.h"
 #include "transforms/concatenate.h"
 #include "transforms/strided.h"
 
@@ -81,6 +83,75 @@ TEST_F(Scheduler, ACoarseTensorDoesNotHoldBackTheOthers) {
       std::make_shared<Zeros>(8, nullptr, ByteSource::Access{.granularity = 16 << 20});
   const auto fine = std::make_shared<Zeros>(8 << 20, &meeting_);
   EXPECT_EQ(threads_at_once(archive_of({{"a", words_in(coarse)}, {"b", words_in(fine)}})), 4);
+}
+
+/// Waits in each store for three others.
+class MeetingSink final : public io::Sink {
+ public:
+  void reserve(std::uint64_t /*size*/) override {}
+  Meeting meeting;
+
+ private:
+  void store(std::uint64_t /*offset*/, std::span<const std::byte> /*bytes*/) override {
+    meeting.attend();
+  }
+  bool stores_in_any_order() const override { return true; }
+};
+
+TEST(Writes, OfOneFileComeFromSeveralThreads) {
+  const Execution execution{.threads = 8};
+  for (const SourcePtr& source : {SourcePtr(std::make_shared<Zeros>(40 << 20, nullptr)),
+                                  make_source(Buffer(std::vector<char>(40 << 20)))}) {
+    io::Job job(execution, source->size());
+    MeetingSink sink;
+    sink.write(std::array{io::Input{source}}, job);
+    EXPECT_EQ(sink.meeting.most(), 4);
+    EXPECT_EQ(sink.position(), 40 << 20);
+  }
+}
+
+TEST_F(Scheduler, ShardsAreWrittenSideBySide) {
+  // Each tensor is one chunk and one shard, so four reads at once are of four files.
+  Archive archive;
+  for (int i = 0; i < 8; ++i)
+    archive.add(std::to_string(i), words_in(std::make_shared<Zeros>(1 << 20, &meeting_)));
+  save(archive, folder_ / "m.safetensors",
+       {.max_shard_size = 1 << 20, .execution = {.threads = 8}});
+  EXPECT_EQ(meeting_.most(), 4);
+}
+
+TEST(Shards, OfOneCompressedStreamAreWrittenInTurn) {
+  class Forward final : public ByteSource {
+    std::uint64_t size() const override { return 16 << 20; }
+    Access access() const override { return {.sequential = true}; }
+    void do_read(std::uint64_t offset, std::span<std::byte> out) const override {
+      EXPECT_EQ(reached_.exchange(offset + out.size()), offset);
+      std::memset(out.data(), 0, out.size());
+    }
+    mutable std::atomic<std::uint64_t> reached_ = 0;
+  };
+  const SourcePtr whole = std::make_shared<Forward>();
+  Archive archive;
+  for (std::uint64_t i = 0; i < 8; ++i)
+    archive.add(std::to_string(i), words_in(io::subrange(whole, i << 21, 2 << 20)));
+  const Folder folder;
+  save(archive, folder / "m.safetensors", {.max_shard_size = 2 << 20, .execution = {.threads = 8}});
+}
+
+TEST(Shards, ReportProgressOnTheCallingThreadUpToTheTotal) {
+  Archive archive;
+  for (int i = 0; i < 5; ++i)
+    archive.add(std::to_string(i), words_in(std::make_shared<Zeros>(4 << 20, nullptr)));
+  const auto caller = std::this_thread::get_id();
+  std::uint64_t last = 0;
+  const auto progress = [&](std::uint64_t done, std::uint64_t /*total*/) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    last = done;
+  };
+  const Folder folder;
+  save(archive, folder / "m.safetensors",
+       {.max_shard_size = 4 << 20, .execution = {.threads = 16, .progress = progress}});
+  EXPECT_EQ(last, 20 << 20);
 }
 
 TEST(Concatenations, ReadAcrossTheirInputsAndAreSequentialOnlyIfOneIs) {

@@ -15,7 +15,7 @@ TEST(Streams, DeliverEveryInputInOrderOnAnyThreadCount) {
     inputs.push_back({std::make_shared<CountingSource>(bytes)});
     expected += "<" + bytes + ">";
   }
-  for (const unsigned threads : {1U, 2U, 5U}) {
+  for (const unsigned threads : {1U, 2U, 5U, 16U}) {
     const Execution execution{.threads = threads};
     io::Job job(execution, expected.size());
     std::string got;

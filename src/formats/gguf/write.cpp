@@ -143,7 +143,7 @@ FilePlan plan_file(std::span<const Archive::Entry> entries, const Attributes& me
                                 [&](std::size_t i) {
                                   if (inputs[i].source->size() != 0) sink.pad_to(offsets[i]);
                                 },
-                            .chunk = [&](auto bytes, auto) { sink.write(bytes); }};
+                            .sink = &sink};
     write_with_header(sink, job, header, fill_in, [&] { io::stream(inputs, stages, job); });
     sink.end_at(size);
   };

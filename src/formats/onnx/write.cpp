@@ -30,10 +30,7 @@ void write_sources(std::span<const Item> items, const LeadIn& lead_in, io::Sink&
     inputs.push_back({item.source});
     if (item.tensor != nullptr) inputs.back().tensor = *item.tensor;
   }
-  io::stream(inputs,
-             {.begin = [&](std::size_t i) { lead_in(items[i]); },
-              .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
-             job);
+  io::stream(inputs, {.begin = [&](std::size_t i) { lead_in(items[i]); }, .sink = &sink}, job);
 }
 
 /// Writes the message. Its metadata comes before or after all the tensors, so `fill_in` is applied

@@ -74,8 +74,11 @@ void Heap::write(io::Sink& sink, io::Job& job) {
   };
   stages.chunk = [&](std::span<const std::byte> bytes, std::string_view frame) {
     hasher->update(bytes);
-    sink.write(frame.empty() ? bytes : bytes_of(frame));
     if (!frame.empty()) table.add(frame.size(), bytes.size());
+  };
+  stages.sink = &sink;
+  stages.stored_form = [](std::span<const std::byte> bytes, std::string_view frame) {
+    return frame.empty() ? bytes : bytes_of(frame);
   };
   stages.end = [&](std::size_t) {
     if (!current->encoding.empty()) sink.write(table.bytes());

@@ -97,11 +97,12 @@ void FileSink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
     bytes = bytes.subspan(static_cast<std::size_t>(count));
   }
   constexpr std::uint64_t batch = 8 << 20;
-  if (const std::uint64_t end = offset / batch * batch; writes_behind_ && end > sent_) {
+  const std::uint64_t end = offset / batch * batch;
+  std::uint64_t begin = sent_;
+  if (writes_behind_ && end > begin && sent_.compare_exchange_strong(begin, end)) {
     // Only a hint. The sync at the end reports any failure.
-    ::sync_file_range(descriptor_.get(), static_cast<off_t>(sent_), static_cast<off_t>(end - sent_),
+    ::sync_file_range(descriptor_.get(), static_cast<off_t>(begin), static_cast<off_t>(end - begin),
                       SYNC_FILE_RANGE_WRITE);
-    sent_ = end;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <tenfold/byte_source.h>
 
+#include <atomic>
 #include <filesystem>
 #include <string>
 
@@ -45,6 +46,7 @@ class FileSink final : public io::Sink {
 
  private:
   void store(std::uint64_t offset, std::span<const std::byte> bytes) override;
+  bool stores_in_any_order() const override { return true; }
   void give_hidden_name();
   bool link_as(const std::filesystem::path& path) const;
 
@@ -56,7 +58,8 @@ class FileSink final : public io::Sink {
   unsigned fork_depth_ = fork_depth();
   bool keep_hidden_ = false;
   bool writes_behind_ = false;
-  std::uint64_t sent_ = 0;
+  /// How many bytes have started for the disk.
+  std::atomic<std::uint64_t> sent_ = 0;
 };
 
 /// A target in `TMPDIR`, for a sink that is only read back.

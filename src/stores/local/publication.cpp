@@ -41,14 +41,16 @@ class Publication {
     // A killed save of one new, nameless file leaves nothing, so its folder need not be listed.
     if (is_set_ || replaces_ || root_.has_hidden_name()) remove_leftovers(model_, false);
 
-    std::vector<std::uint64_t> sizes;
-    std::vector<std::string> names;
-    for (const NewFile& file : std::span(update_.files).first(update_.files.size() - 1)) {
-      sizes.push_back(write(file, sidecars_.emplace_back(folder_ / file.name, model_, old_root_),
-                            {}, file.size));
-      names.push_back(file.name);
-    }
-    sizes.push_back(write(root_file(), root_, names, root_file().size));
+    sidecars_.resize(update_.files.size() - 1);
+    std::vector<std::uint64_t> sizes(sidecars_.size());
+    std::vector<std::string> names(sidecars_.size());
+    for_each_file(update_, sidecars_.size(), job_, [&](std::size_t i, io::Job& part) {
+      const NewFile& file = update_.files[i];
+      sidecars_[i] = std::make_unique<FileSink>(folder_ / file.name, model_, old_root_);
+      sizes[i] = write(file, *sidecars_[i], {}, file.size, part);
+      names[i] = file.name;
+    });
+    sizes.push_back(write(root_file(), root_, names, root_file().size, job_));
     return sizes;
   }
 
@@ -76,36 +78,36 @@ class Publication {
 
   /// Returns the size that it came to.
   std::uint64_t write(const NewFile& file, FileSink& sink, std::span<const std::string> others,
-                      std::optional<std::uint64_t> expected_size) {
+                      std::optional<std::uint64_t> expected_size, io::Job& job) const {
     if (sync_) sink.write_behind();
     if (expected_size) sink.reserve(*expected_size);
-    file.write(sink, job_, others);
+    file.write(sink, job, others);
     const std::uint64_t size = sink.position();
     sink.finish(sync_);
-    job_.report();
+    job.report();
     return size;
   }
 
   void put_in_place(FileSink& root) {
     if (!sidecars_.empty() && update_.may_replace && name_exists(root.target()))
       update_.root_lists_others ? publish_interim_root() : close_old_set(root);
-    for (FileSink& sidecar : sidecars_) sidecar.publish(update_.may_replace);
+    for (const auto& sidecar : sidecars_) sidecar->publish(update_.may_replace);
     if (!sidecars_.empty()) sync_folder();
     root.publish(update_.may_replace);
     sync_folder();
     root.keep_interim_name(false);
-    for (FileSink& sidecar : sidecars_) sidecar.keep_interim_name(false);
+    for (const auto& sidecar : sidecars_) sidecar->keep_interim_name(false);
   }
 
   void publish_interim_root() {
     std::vector<std::string> names;
     names.reserve(sidecars_.size());
-    for (FileSink& sidecar : sidecars_) names.push_back(sidecar.interim_name());
+    for (const auto& sidecar : sidecars_) names.push_back(sidecar->interim_name());
     FileSink root(folder_ / root_file().name, model_, old_root_);
-    write(root_file(), root, names, std::nullopt);
+    write(root_file(), root, names, std::nullopt, job_);
     sync_folder();
     root.publish(true);
-    for (FileSink& sidecar : sidecars_) sidecar.keep_interim_name(true);
+    for (const auto& sidecar : sidecars_) sidecar->keep_interim_name(true);
     sync_folder();
   }
 
@@ -114,11 +116,11 @@ class Publication {
   /// kill.
   void close_old_set(FileSink& first) {
     first.interim_name();
-    for (FileSink& sidecar : sidecars_) sidecar.interim_name();
+    for (const auto& sidecar : sidecars_) sidecar->interim_name();
     sync_folder();
     remove_file(first.target());
     first.keep_interim_name(true);
-    for (FileSink& sidecar : sidecars_) sidecar.keep_interim_name(true);
+    for (const auto& sidecar : sidecars_) sidecar->keep_interim_name(true);
     sync_folder();
   }
 
@@ -146,7 +148,7 @@ class Publication {
   bool sync_;
   bool is_set_;
   FileSink root_;
-  std::deque<FileSink> sidecars_;
+  std::vector<std::unique_ptr<FileSink>> sidecars_;
 };
 
 void publish_together(const std::filesystem::path& folder, std::span<const PlacedUpdate> updates,

@@ -51,20 +51,21 @@ std::uint64_t replace_folder(const fs::path& folder, const Update& update, io::J
   const bool replaces = update.may_replace && name_exists(target);
   const bool sync = update.is_durable || replaces;
   const HiddenFolder hidden(target);
-  std::uint64_t size = 0;
   std::set<fs::path> folders;
-  for (const NewFile& file : update.files) {
-    const fs::path path = hidden.path() / file.name;
-    if (folders.insert(path.parent_path()).second)
-      fs::create_directories(path.parent_path(), reported_when_writing);
-    FileSink sink(path);
+  for (const NewFile& file : update.files)
+    folders.insert((hidden.path() / file.name).parent_path());
+  for (const fs::path& each : folders) fs::create_directories(each, reported_when_writing);
+  std::atomic<std::uint64_t> size = 0;
+  for_each_file(update, update.files.size(), job, [&](std::size_t i, io::Job& part) {
+    const NewFile& file = update.files[i];
+    FileSink sink(hidden.path() / file.name);
     if (sync) sink.write_behind();
     if (file.size) sink.reserve(*file.size);
-    file.write(sink, job, {});
+    file.write(sink, part, {});
     size += sink.position();
     sink.finish(sync);
     sink.publish(false);
-  }
+  });
   job.report();
   for (const fs::path& each : sync ? folders : std::set<fs::path>()) sync_folder_of(each / "");
   replaces ? hidden.replace() : hidden.publish();

@@ -81,9 +81,7 @@ struct PlannedData {
     job.run(1, [&] {
       for (const PlannedStrings& each : strings) each.write(sink, job);
     });
-    io::stream(inputs,
-               {.begin = [&](std::size_t i) { sink.pad_to(addresses[i]); },
-                .chunk = [&](auto bytes, auto) { sink.write(bytes); }},
+    io::stream(inputs, {.begin = [&](std::size_t i) { sink.pad_to(addresses[i]); }, .sink = &sink},
                job);
   }
 };

@@ -85,7 +85,13 @@ class TENFOLD_API Archive {
   friend const std::shared_ptr<const Origin>& origin_of(const Archive& archive) {
     return archive.origin_;
   }
-  std::size_t slot_of(std::string_view name) const;
+  /// Where a name is in `slots_`, or would be. `number` is its position plus one, or 0.
+  struct Slot {
+    std::uint32_t index = 0;
+    std::uint32_t tag = 0;
+    std::uint32_t number = 0;
+  };
+  Slot slot_of(std::string_view name) const;
   std::uint32_t lookup(std::string_view name) const;
   std::size_t position_of(std::string_view name) const;
   void rebuild_slots(std::size_t room);
@@ -99,7 +105,7 @@ class TENFOLD_API Archive {
   std::shared_ptr<const Origin> origin_;
   Ties ties_;
   std::vector<Entry> entries_;
-  std::vector<std::uint32_t> slots_;  // Open addressing: a position plus one, or 0 if free.
+  std::vector<std::uint32_t> slots_;
 };
 
 }  // namespace tenfold

@@ -180,6 +180,7 @@ class TENFOLD_API Tensor {
 
  private:
   struct Data;
+  friend class DenseTensors;
   friend const Layout& layout_of(const Tensor& tensor);
   explicit Tensor(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
   void require_dtype(DType dtype) const;

@@ -59,6 +59,8 @@ nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
   nb::list others;
   std::map<DType, nb::object> dtypes;
   std::vector<nb::handle> made;
+  made.reserve(arrays.size());
+  nb::object base;
   for (const auto& entry : archive) {
     if (has_others && is_other(entry)) {
       result[to_name(entry.name)] = nb::none();
@@ -69,7 +71,7 @@ nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
     nb::object& dtype = dtypes[array.dtype];
     if (!dtype.is_valid()) dtype = dtype_of(to_string(array.dtype));
     const nb::object value =
-        array.tied_to ? nb::borrow(made[*array.tied_to]) : to_numpy(std::move(array), dtype);
+        array.tied_to ? nb::borrow(made[*array.tied_to]) : to_numpy(std::move(array), dtype, base);
     result[to_name(entry.name)] = value;
     made.push_back(value);
   }

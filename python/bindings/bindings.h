@@ -54,6 +54,8 @@ Tensor tensor_of(nb::handle array, DType dtype, bool big_endian);
 std::optional<Tensor> plain_tensor_of(nb::handle object);
 /// A NumPy array over the memory, which it keeps alive.
 nb::object to_numpy(Array array, nb::handle numpy_dtype);
+/// The same for one of many. `base` is that of the array before, which neighbours share.
+nb::object to_numpy(Array array, nb::handle numpy_dtype, nb::object& base);
 
 /// Runs `body` without the GIL.
 template <class Body>

@@ -11,17 +11,22 @@
 namespace tenfold::python {
 namespace {
 
-/// The object that a NumPy array has as its base.
+/// The base of NumPy arrays: a share in the memory of one, or of several neighbours.
 struct ArrayMemory {
   std::shared_ptr<std::byte> data;
-  std::size_t size;
   bool writable;
 };
 
+/// NumPy asks for the base's buffer only to learn whether an array may be made writable.
 int export_memory(PyObject* self, Py_buffer* view, int flags) {
   const auto& memory = *nb::inst_ptr<ArrayMemory>(self);
-  return PyBuffer_FillInfo(view, self, memory.data.get(), static_cast<Py_ssize_t>(memory.size),
-                           memory.writable ? 0 : 1, flags);
+  return PyBuffer_FillInfo(view, self, memory.data.get(), 0, memory.writable ? 0 : 1, flags);
+}
+
+bool holds_memory_of(nb::handle base, const Array& array) {
+  const auto& memory = *nb::inst_ptr<ArrayMemory>(base);
+  return !memory.data.owner_before(array.data) && !array.data.owner_before(memory.data) &&
+         memory.writable == array.writable;
 }
 
 int export_numpy(PyObject* self, Py_buffer* view, int flags) {
@@ -100,6 +105,11 @@ Tensor tensor_of(nb::handle array, DType dtype, bool big_endian) {
 }
 
 nb::object to_numpy(Array array, nb::handle numpy_dtype) {
+  nb::object base;
+  return to_numpy(std::move(array), numpy_dtype, base);
+}
+
+nb::object to_numpy(Array array, nb::handle numpy_dtype, nb::object& base) {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   if (array.shape.size() > NPY_MAXDIMS)
     throw Error(ErrorKind::unsupported, "it has more axes than NumPy allows");
@@ -108,9 +118,10 @@ nb::object to_numpy(Array array, nb::handle numpy_dtype) {
       static_cast<int>(array.shape.size()), reinterpret_cast<const npy_intp*>(array.shape.data()),
       array.strides.data(), array.data.get(), array.writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
   if (!result.is_valid()) throw nb::python_error();
-  nb::object memory = nb::cast(ArrayMemory{std::move(array.data), array.extent, array.writable});
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result.ptr()),
-                            memory.release().ptr()) < 0)
+  if (!base.is_valid() || !holds_memory_of(base, array))
+    base = nb::cast(ArrayMemory{std::move(array.data), array.writable});
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result.ptr()), base.inc_ref().ptr()) <
+      0)
     throw nb::python_error();
   return result;
 }

@@ -65,6 +65,7 @@ bool wait_for_next_tick(const struct stat& status) {
 
 thread_local bool reads_directly = false;
 thread_local File::CheckLater* later_check = nullptr;
+thread_local const File::Window* open_window = nullptr;
 
 }  // namespace
 
@@ -73,6 +74,13 @@ File::DirectReads::~DirectReads() { reads_directly = false; }
 
 File::CheckLater::CheckLater() : outer_(std::exchange(later_check, this)) {}
 File::CheckLater::~CheckLater() { later_check = outer_; }
+
+File::Window::Window(const File& file, ByteRange range)
+    : file_(file), offset_(range.offset), bytes_(allocate(range.size)), outer_(open_window) {
+  file.read(offset_, bytes_.bytes());
+  open_window = this;
+}
+File::Window::~Window() { open_window = outer_; }
 
 void File::CheckLater::finish() {
   if (const auto file = std::exchange(unchecked_, nullptr)) file->check_not_rewritten();
@@ -175,6 +183,12 @@ bool File::read_directly(int fd, std::uint64_t offset, std::span<std::byte> out)
 }
 
 void File::do_read(std::uint64_t offset, std::span<std::byte> out) const {
+  if (const Window* window = open_window;
+      window != nullptr && &window->file_ == this && offset >= window->offset_ &&
+      fits(offset - window->offset_, out.size(), window->bytes_.size)) {
+    std::memcpy(out.data(), window->bytes_.data.get() + (offset - window->offset_), out.size());
+    return;
+  }
   Descriptor spare;
   const int fd = descriptor(spare);
   if (reads_directly && out.size() >= 256 << 10 && read_directly(fd, offset, out)) out = {};

@@ -79,6 +79,22 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
     std::shared_ptr<const File> unchecked_;
   };
 
+  /// While one lives, this thread's reads within a range of the file come from one read of it all.
+  class Window {
+   public:
+    Window(const File& file, ByteRange range);
+    Window(const Window&) = delete;
+    Window& operator=(const Window&) = delete;
+    ~Window();
+
+   private:
+    friend class File;
+    const File& file_;
+    std::uint64_t offset_;
+    Block bytes_;
+    const Window* outer_;
+  };
+
   /// For views that each take a little from all over one range, as a matrix's columns do. From the
   /// second call for about the same range on, this returns it from one copy, of up to 64 MiB.
   std::optional<Buffer> kept_copy(ByteRange range) const;

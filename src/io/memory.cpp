@@ -46,25 +46,38 @@ Block allocate(std::size_t size) {
 }
 
 std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes) {
+  // A group is one large block, or a run of small ones. It takes whole pages.
+  struct Group {
+    std::size_t end = 0;
+    std::uint64_t size = 0;
+  };
+  const auto padded = [](std::uint64_t size) {
+    return align_up(size + (size == 0 ? 1 : 0), cache_line);
+  };
   const std::size_t page = page_size();
+  std::vector<Group> groups;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (groups.empty() || !fits(groups.back().size, padded(sizes[i]), large)) groups.emplace_back();
+    groups.back() = {i + 1, groups.back().size + padded(sizes[i])};
+  }
   std::uint64_t total = 0;
-  for (const auto size : sizes)
-    total = checked_add(total, size >= large ? align_up(size, page) : 0);
-  const Block arena = total >= huge_page ? map_arena(total) : Block{};
+  for (const Group& group : groups) total = checked_add(total, align_up(group.size, page));
 
   std::vector<Block> blocks;
   blocks.reserve(sizes.size());
+  if (total < huge_page) {
+    for (const auto size : sizes) blocks.push_back(allocate(size));
+    return blocks;
+  }
+  const Block arena = map_arena(total);
   std::byte* next = arena.data.get();
-  for (const auto size : sizes) {
-    if (size < large || !arena.data) {
-      blocks.push_back(allocate(size));
-      continue;
-    }
-    const std::size_t pages = align_up(size, page);
-    const auto release = [share = arena.data, pages](std::byte* start) {
+  for (const Group& group : groups) {
+    const std::size_t pages = align_up(group.size, page);
+    const std::shared_ptr<std::byte> owner(next, [share = arena.data, pages](std::byte* start) {
       ::madvise(start, pages, MADV_DONTNEED);
-    };
-    blocks.push_back({{next, release}, size});
+    });
+    for (std::byte* at = next; blocks.size() < group.end; at += padded(blocks.back().size))
+      blocks.push_back({{owner, at}, sizes[blocks.size()]});
     next += pages;
   }
   return blocks;

@@ -22,8 +22,9 @@ struct Block {
 /// Uninitialised, aligned to 64 bytes, and never null.
 Block allocate(std::size_t size);
 
-/// Blocks that will be filled once and kept. The large ones lie side by side in huge pages, which
-/// are ten times cheaper to touch first; still, each gives its memory back when it goes.
+/// Blocks that will be filled once and kept. They lie side by side in huge pages, which are ten
+/// times cheaper to touch first. Still, each gives its memory back when it goes, or if it is small,
+/// when its neighbours within 64 KiB have gone too.
 std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes);
 
 /// Takes over a mapping, to unmap it when the block goes.

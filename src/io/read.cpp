@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "core/checked.h"
-#include "io/file.h"
 #include "io/memory.h"
+#include "io/segments.h"
 #include "io/source.h"
 
 namespace tenfold::io {
@@ -21,70 +21,6 @@ namespace {
 template <class Body>
 auto naming(const Input& input, Body body) {
   return input.tensor ? in_tensor(*input.tensor, body) : body();
-}
-
-struct Segment {
-  std::size_t input;
-  std::uint64_t begin;
-  std::uint64_t end;
-};
-
-/// Whether one thread should read all of a source. A sequential source that allows overlapping
-/// reads can be shared, but its threads then wait for each other a little, which pays only if it is
-/// large.
-bool is_read_whole(const ByteSource& source) {
-  const auto access = source.access();
-  return access.sequential && (!access.overlaps || source.size() < 32 << 20);
-}
-
-/// Whether most of the bytes lie in files as they read, and are not cached. A few are sampled.
-bool is_mostly_cold(std::span<const Input> inputs, std::uint64_t total) {
-  constexpr std::uint64_t samples = 7;
-  if (total < 32 << 20 || total / inputs.size() < 256 << 10) return false;
-  std::uint64_t cold = 0;
-  std::uint64_t position = total / samples / 2;
-  for (const Input& input : inputs) {
-    for (; position < input.source->size(); position += total / samples) {
-      const auto identity = input.identity();
-      const File* file = File::holding(identity);
-      cold += file != nullptr && !file->is_cached(identity.offset + position) ? 1U : 0U;
-    }
-    position -= input.source->size();
-  }
-  return 2 * cold > samples;
-}
-
-/// What to read at once into memory that is there already. Coarse blocks, such as a row of
-/// compressed chunks, are never cut, however large they are.
-std::uint64_t direct_step(const ByteSource& source) {
-  const std::uint64_t granularity = source.access().granularity;
-  return granularity >= 64 << 10 ? align_up(base_chunk_size, granularity) : base_chunk_size;
-}
-
-/// Cuts the inputs into segments, and groups small neighbours so that each task is worth taking.
-std::vector<std::vector<Segment>> plan_tasks(std::span<const Input> inputs) {
-  // Two threads that touch one huge page first would both clear it.
-  constexpr std::uint64_t shortest_segment = 4 << 20;
-  std::vector<std::vector<Segment>> tasks;
-  std::uint64_t in_task = base_chunk_size;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const ByteSource& source = *inputs[i].source;
-    const std::uint64_t size = source.size();
-    const std::uint64_t step =
-        is_read_whole(source) ? size : align_up(shortest_segment, direct_step(source));
-    std::uint64_t begin = 0;
-    do {
-      const std::uint64_t length = std::min(step, size - begin);
-      if (in_task >= base_chunk_size) {
-        tasks.emplace_back();
-        in_task = 0;
-      }
-      tasks.back().push_back({i, begin, begin + length});
-      in_task += length;
-      begin += length;
-    } while (begin < size);
-  }
-  return tasks;
 }
 
 }  // namespace
@@ -162,32 +98,22 @@ void read_all(std::span<const Input> inputs, std::span<const std::span<std::byte
   std::uint64_t total = 0;
   std::vector<std::atomic<std::uint64_t>> unread(outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) total += unread[i] = outputs[i].size();
-  const auto tasks = plan_tasks(inputs);
+  std::vector<Segment> segments;
+  segments.reserve(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) add_segments(inputs, i, outputs[i], segments);
+  std::vector<std::span<const Segment>> tasks;
+  for (std::span<const Segment> rest = segments; !rest.empty();
+       rest = rest.subspan(tasks.back().size()))
+    tasks.push_back(rest.first(task_length(rest)));
+
   const bool is_cold = is_mostly_cold(inputs, total);
   Job job(execution, total);
   if (is_cold) job.expect_waiting();
   job.for_each(tasks.size(), [&](std::size_t task) {
-    const File::DirectReads direct(is_cold);
-    File::CheckLater rewrites;
-    std::uint64_t unreported = 0;
-    for (const auto [index, begin, end] : tasks[task]) {
-      // The output is there already, so a read can be as long as the source likes.
-      const ByteSource& source = *inputs[index].source;
-      const bool is_whole = end - begin == source.size();
-      const std::uint64_t step =
-          !is_whole && source.access().overlaps
-              ? end - begin
-              : align_up(is_cold ? 4 * base_chunk_size : 1, direct_step(source));
-      for (std::uint64_t offset = begin; offset < end; offset += step) {
-        if (unreported >= base_chunk_size) job.advance(std::exchange(unreported, 0));
-        const auto chunk = outputs[index].subspan(offset, std::min(step, end - offset));
-        inputs[index].read(offset, chunk);
-        unreported += chunk.size();
-      }
-      if (unread[index].fetch_sub(end - begin) == end - begin) inputs[index].check();
+    read_task(inputs, tasks[task], is_cold, job);
+    for (const auto& [index, begin, out] : tasks[task]) {
+      if (unread[index].fetch_sub(out.size()) == out.size()) inputs[index].check();
     }
-    rewrites.finish();
-    job.advance(unreported);
   });
   job.report();
 }

@@ -4,6 +4,7 @@
 
 #include "core/checked.h"
 #include "io/memory.h"
+#include "io/pool.h"
 
 namespace tenfold::io {
 namespace {
@@ -76,6 +77,15 @@ SourcePtr as_file(SourcePtr source, std::string name, std::string version) {
 SourcePtr subrange(SourcePtr source, std::uint64_t offset, std::uint64_t size) {
   if (offset == 0 && size == source->size()) return source;
   return std::make_shared<Range>(std::move(source), offset, size, Range::Traits{});
+}
+
+std::function<SourcePtr(std::uint64_t, std::uint64_t)> range_maker(SourcePtr source,
+                                                                   std::size_t expected) {
+  return [whole = std::move(source), pool = Pool<Range>(expected)](
+             std::uint64_t offset, std::uint64_t size) mutable -> SourcePtr {
+    if (offset == 0 && size == whole->size()) return whole;
+    return pool.make(whole, offset, size, Range::Traits{});
+  };
 }
 
 SourcePtr skip_header(SourcePtr source, std::uint64_t header_size, std::uint64_t size) {

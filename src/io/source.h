@@ -4,6 +4,7 @@
 #include <tenfold/byte_source.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,10 @@ namespace tenfold::io {
 
 /// A range of `source`. Reading a range does not check the whole, so it has no checksum.
 SourcePtr subrange(SourcePtr source, std::uint64_t offset, std::uint64_t size);
+
+/// `subrange` for a file's many tensors: the ranges are allocated together.
+std::function<SourcePtr(std::uint64_t offset, std::uint64_t size)> range_maker(
+    SourcePtr source, std::size_t expected);
 
 /// The data that follows a header. The checksum of `source` covers it.
 SourcePtr skip_header(SourcePtr source, std::uint64_t header_size, std::uint64_t size);

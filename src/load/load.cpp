@@ -31,6 +31,7 @@ class Loader {
   Loader(const LoadOptions& options, std::size_t count, bool whole_files)
       : options_(options), whole_files_(whole_files) {
     arrays_.reserve(count);
+    inputs_.reserve(count);
   }
 
   /// With `may_map` false, the array is a copy whatever the options say.

@@ -7,11 +7,20 @@
 
 namespace tenfold {
 
-std::size_t Archive::slot_of(std::string_view name) const {
-  const std::size_t mask = slots_.size() - 1;
-  std::size_t slot = std::hash<std::string_view>()(name) & mask;
-  while (slots_[slot] != 0 && entries_[slots_[slot] - 1].name != name) slot = (slot + 1) & mask;
-  return slot;
+// The slots are a hash table with open addressing. The low bits of a slot are a position plus one,
+// or 0 if it is free. The bits above those are more of the name's hash, so that a search looks at
+// hardly any other name.
+
+Archive::Slot Archive::slot_of(std::string_view name) const {
+  const auto mask = static_cast<std::uint32_t>(slots_.size() - 1);
+  const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>()(name));
+  for (Slot slot{.index = hash & mask, .tag = hash & ~mask};;
+       slot.index = (slot.index + 1) & mask) {
+    const std::uint32_t held = slots_[slot.index];
+    slot.number = held & mask;
+    if (held == 0 || ((held & ~mask) == slot.tag && entries_[slot.number - 1].name == name))
+      return slot;
+  }
 }
 
 void Archive::reserve(std::size_t count) {
@@ -21,14 +30,17 @@ void Archive::reserve(std::size_t count) {
 
 void Archive::rebuild_slots(std::size_t room) {
   slots_.assign(std::bit_ceil(2 * room + 16), 0);
-  for (std::uint32_t i = 0; i < entries_.size(); ++i) slots_[slot_of(entries_[i].name)] = i + 1;
+  for (std::uint32_t i = 0; i < entries_.size(); ++i) {
+    const Slot slot = slot_of(entries_[i].name);
+    slots_[slot.index] = slot.tag | (i + 1);
+  }
 }
 
 std::uint32_t Archive::lookup(std::string_view name) const {
   if (slots_.empty()) return 0;
-  const std::uint32_t slot = slots_[slot_of(name)];
+  const std::uint32_t slot = slot_of(name).number;
   const Value* meant = slot == 0 ? aliases_.find(name) : nullptr;
-  return meant == nullptr ? slot : slots_[slot_of(meant->as_string())];
+  return meant == nullptr ? slot : slot_of(meant->as_string()).number;
 }
 
 std::size_t Archive::position_of(std::string_view name) const {
@@ -38,10 +50,11 @@ std::size_t Archive::position_of(std::string_view name) const {
 
 void Archive::add(std::string name, Tensor tensor) {
   if (2 * entries_.size() >= slots_.size()) rebuild_slots(2 * entries_.size());
-  std::uint32_t& slot = slots_[slot_of(name)];
-  if (slot != 0) throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);
+  const Slot slot = slot_of(name);
+  if (slot.number != 0)
+    throw Error(ErrorKind::invalid_argument, "the name comes twice").in_tensor(name);
   entries_.push_back({std::move(name), std::move(tensor)});
-  slot = static_cast<std::uint32_t>(entries_.size());
+  slots_[slot.index] = slot.tag | static_cast<std::uint32_t>(entries_.size());
 }
 
 void Archive::replace(std::string_view name, Tensor tensor) {

@@ -74,7 +74,7 @@ std::string_view Tensor::block_type() const {
 }
 
 DType Tensor::dtype() const { return data_->dtype; }
-const Shape& Tensor::shape() const { return data_->shape; }
+const Shape& Tensor::shape() const { return *data_->shape; }
 std::uint64_t Tensor::size() const { return data_->size; }
 const std::string& Tensor::layout() const {
   return data_->more ? data_->more->layout_id : dense_layout().id;

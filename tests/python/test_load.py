@@ -263,3 +263,16 @@ def test_a_file_that_is_not_cached_loads_the_same(name):
     with open(name, "rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     assert_same(tenfold.load(name, copy=True), tensors)
+
+
+@pytest.mark.parametrize("name", ["m.safetensors", "m.pt", "m.gguf"])
+def test_thousands_of_small_arrays_are_right_aligned_and_apart(name):
+    want = {f"w{i}": np.full((1 + i % 23, 1 + i % 40), i, "f4") for i in range(4000)}
+    tenfold.save(want, name)
+    got = tenfold.load(name)
+    assert all(array.ctypes.data % 64 == 0 for array in got.values())
+    kept = dict(list(got.items())[::7])
+    for array in list(got.values())[1::7]:
+        array.fill(-1)
+    del got, array
+    assert_same(kept, {key: want[key] for key in kept})

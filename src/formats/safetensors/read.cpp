@@ -16,6 +16,7 @@
 #include "formats/safetensors/spec.h"
 #include "io/deferred.h"
 #include "io/source.h"
+#include "model/dense_tensors.h"
 
 namespace tenfold::formats::safetensors {
 namespace {
@@ -60,6 +61,15 @@ Attributes read_metadata(json::value metadata) {
   return Attributes(std::move(entries));
 }
 
+/// The key of a field in a description. The usual ones are recognised without being copied.
+std::string_view key_of(simdjson::simdjson_result<json::field>& field) {
+  const json::raw_json_string raw = expect(field.key(), "");
+  for (const std::string_view known : {"dtype", "shape", "data_offsets"}) {
+    if (raw.unsafe_is_equal(known)) return known;
+  }
+  return expect(field.unescaped_key(), "");
+}
+
 /// One tensor's description. It is reused, so that its lists are allocated once.
 struct Entry {
   std::string_view dtype;
@@ -76,7 +86,7 @@ struct Entry {
       if (std::exchange(seen, true)) reject("its description has a field twice");
     };
     for (auto field : expect(description.get_object(), "its description must be an object")) {
-      const std::string_view key = expect(field.unescaped_key(), "");
+      const std::string_view key = key_of(field);
       json::value value = expect(field.value(), "");
       if (key == "dtype") {
         mark_seen(has_dtype);
@@ -93,13 +103,21 @@ struct Entry {
       reject("its description needs a dtype, a shape and data_offsets");
     if (offsets.size() != 2 || offsets[1] < offsets[0]) reject("{}", offsets_rule);
   }
+};
 
-  /// Returns the tensor. A range past the file's end gets a placeholder source, and `check_tiling`
-  /// rejects the file once the whole header is read.
-  Tensor describe(const SourcePtr& data) const {
+/// Makes the tensors over the file's data.
+class Describer {
+ public:
+  Describer(const SourcePtr& data, std::size_t expected)
+      : data_size_(data->size()), range_(io::range_maker(data, expected)), tensors_(expected) {}
+
+  /// A range past the file's end gets a placeholder source, and `check_tiling` rejects the file
+  /// once the whole header is read.
+  Tensor describe(const Entry& entry) {
+    const auto& [dtype, shape, offsets] = entry;
     const std::uint64_t size = offsets[1] - offsets[0];
-    Part part{.source = fits(offsets[0], size, data->size()) ? io::subrange(data, offsets[0], size)
-                                                             : io::deferred(size, {})};
+    Part part{.source = fits(offsets[0], size, data_size_) ? range_(offsets[0], size)
+                                                           : io::deferred(size, {})};
     if (const auto* type = std::ranges::find(type_names, dtype, &TypeName::name);
         type != type_names.end()) {
       part.dtype = type->dtype;
@@ -107,11 +125,16 @@ struct Entry {
       part.dtype = DType::opaque;
       part.opaque = std::make_shared<OpaqueType>(std::string(format_id), std::string(dtype));
     }
-    Tensor tensor(shape, std::move(part));
+    Tensor tensor = tensors_.make(shape, std::move(part));
     if (bits_in_last_byte(tensor.dtype(), tensor.size()) != 0)
       reject("{} elements of {} do not fill whole bytes", tensor.size(), dtype);
     return tensor;
   }
+
+ private:
+  std::uint64_t data_size_;
+  std::function<SourcePtr(std::uint64_t, std::uint64_t)> range_;
+  DenseTensors tensors_;
 };
 
 /// The tensors must cover the data exactly, so that a file cannot carry anything unlisted.
@@ -162,6 +185,7 @@ Archive read(const InputFile& file) {
   constexpr std::uint64_t usual_entry_size = 90;
   archive.reserve(length / usual_entry_size);
   extents.reserve(length / usual_entry_size);
+  Describer describer(data, length / usual_entry_size);
   Entry entry;
   bool has_metadata = false;
   for (auto field : expect(document.get_object(), "the header must be a JSON object")) {
@@ -170,7 +194,7 @@ Archive read(const InputFile& file) {
     if (name != metadata_key) {
       file.add(archive, std::string(name), in_tensor(name, [&] {
                  entry.read(value);
-                 return entry.describe(data);
+                 return describer.describe(entry);
                }));
       extents.emplace_back(entry.offsets[0], entry.offsets[1], extents.size());
     } else if (std::exchange(has_metadata, true)) {

@@ -15,7 +15,9 @@
 #include <tenfold/tensor.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -41,6 +43,29 @@ using Placement = std::function<std::span<std::byte>(const Archive::Entry& entry
 /// those of `tenfold::load`, and `options.memory` plays no part.
 TENFOLD_API void load(const Archive& archive, const Placement& place, Stream stream = nullptr,
                       const LoadOptions& options = {});
+
+/// `ArrayStream` for a device: reads and copies go on across tensors while the caller works.
+class TENFOLD_API Uploader {
+ public:
+  /// Besides the tensor that it gave last, it has places for at most `read_ahead` bytes. `place` is
+  /// as for `load`, but is called during `next` and is told of no ties. A place must stay allocated
+  /// until its tensor has been given, or this is destroyed.
+  Uploader(const Archive& archive, Placement place, Stream stream = nullptr,
+           const LoadOptions& options = {}, std::uint64_t read_ahead = 512 << 20);
+  Uploader(Uploader&& other) noexcept;
+  Uploader& operator=(Uploader&& other) noexcept;
+  /// Stops the reads, and waits for the copies that are under way.
+  ~Uploader();
+
+  /// Waits until the next tensor is on the device, and returns its position in the archive; nothing
+  /// after the last. A tensor's fault is thrown in its turn, and ends the uploads.
+  std::optional<std::size_t> next();
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+};
 
 /// A dense tensor over device memory, which starts with its first element. Without `strides`,
 /// `data` holds exactly its bytes, packed as `read_into` gives them.

@@ -21,6 +21,7 @@
 #include <tenfold/shape.h>
 #include <tenfold/show.h>
 #include <tenfold/stats.h>
+#include <tenfold/stream.h>
 #include <tenfold/tensor.h>
 #include <tenfold/text.h>
 #include <tenfold/tree.h>

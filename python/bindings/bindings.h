@@ -21,6 +21,7 @@ void bind_archive(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_save(nb::module_& module);
 void bind_cuda(nb::module_& module);
+void bind_streams(nb::module_& module);
 
 /// Names go both ways as file names do: bytes that are not UTF-8 become lone surrogates.
 nb::str to_name(std::string_view bytes);
@@ -74,6 +75,9 @@ T field(const nb::dict& options, const char* key) {
   }
   return value;
 }
+
+/// From "dtype", "cast" and "threads".
+LoadOptions load_options_from(const nb::dict& given);
 
 inline bool is_plain_numbers(const Tensor& tensor) {
   return tensor.layout() == layouts::dense && bit_width(tensor.dtype()) != 0;

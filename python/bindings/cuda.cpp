@@ -30,10 +30,7 @@ void read_to_cuda(const Handle& self, std::uintptr_t address, std::uintptr_t str
 /// gives an address, or None if `tied_to` is the name of one that serves for both.
 void load_to_cuda(const Archive& archive, const nb::list& left_out, const nb::callable& place,
                   std::uintptr_t stream, const nb::dict& given) {
-  const LoadOptions options{
-      .dtype = parse_optional_dtype(field<std::optional<std::string>>(given, "dtype")),
-      .cast = parse_casting(field<std::string>(given, "cast")),
-      .execution = python_execution(field<unsigned>(given, "threads"))};
+  const LoadOptions options = load_options_from(given);
   const std::vector<std::string> names = names_from(left_out);
   const std::set unwanted(names.begin(), names.end());
   Archive numbers = archive;
@@ -65,6 +62,12 @@ Handle from_cuda(nb::handle owner, std::uintptr_t address, std::size_t size, std
 }
 
 }  // namespace
+
+LoadOptions load_options_from(const nb::dict& given) {
+  return {.dtype = parse_optional_dtype(field<std::optional<std::string>>(given, "dtype")),
+          .cast = parse_casting(field<std::string>(given, "cast")),
+          .execution = python_execution(field<unsigned>(given, "threads"))};
+}
 
 void bind_cuda(nb::module_& module) {
   module.def("read_to_cuda", read_to_cuda);

@@ -72,5 +72,6 @@ NB_MODULE(_core, module) {
   bind_archive(module);
   bind_save(module);
   bind_cuda(module);
+  bind_streams(module);
   bind_reports(module);
 }

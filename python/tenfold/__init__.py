@@ -14,6 +14,7 @@ from ._errors import CastError, Error, InvalidFileError, LossError, TenfoldWarni
 from ._load import load
 from ._reports import Diff, Difference, Histogram, Stats, TensorStats, diff, show, stats
 from ._save import blend, convert, save
+from ._stream import stream
 from ._tensor import Location, Tensor
 from ._verify import Problem, Verification, hash, verify
 from ._writer import Writer
@@ -46,6 +47,7 @@ __all__ = [
     "save",
     "show",
     "stats",
+    "stream",
     "verify",
 ]
 

@@ -6,7 +6,9 @@ stream still uses, and a tensor that is saved may still be being computed there.
 
 from __future__ import annotations
 
+import contextlib
 import sys
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,6 +71,36 @@ def load(
 
     _core.load_to_cuda(archive, list(left_out), place, _stream(device), options)
     return loaded, [name for name, tensor in loaded.items() if tensor is None]
+
+
+class Uploads:
+    """The dense tensors of numbers in an archive, as each arrives on the device."""
+
+    def __init__(self, archive: _core.Archive, device: Any, options: dict[str, Any]) -> None:
+        torch = sys.modules["torch"]
+        self._stream = own = torch.cuda.current_stream(device)
+        self._placed: deque[Any] = deque()
+        placed = self._placed
+
+        def place(handle: _core.Tensor) -> int:
+            # The caller may have changed streams since. Memory belongs to the one that fills it.
+            is_current = _stream(device) == own.cuda_stream
+            with contextlib.nullcontext() if is_current else torch.cuda.stream(own):
+                placed.append(_allocate(handle, device))
+            return int(placed[-1].data_ptr())
+
+        self._native = _core.DeviceStream(archive, place, own.cuda_stream, options)
+
+    def next(self) -> Any:
+        self._native.next()
+        tensor = self._placed.popleft()
+        current = sys.modules["torch"].cuda.current_stream(tensor.device)
+        if current.cuda_stream != self._stream.cuda_stream:
+            tensor.record_stream(current)
+        return tensor
+
+    def close(self) -> None:
+        self._native.close()
 
 
 def to_handle(tensor: Any, dtype: str) -> _core.Tensor:

@@ -15,7 +15,7 @@ from ._errors import ArgumentError, Error, InvalidFileError, about_tensor
 from ._tensor import Casting
 from ._tree import TREE_KEY, numpy_leaves, rebuild
 
-_FRAMEWORKS = {
+FRAMEWORKS = {
     "numpy": "numpy",
     "np": "numpy",
     "torch": "torch",
@@ -28,7 +28,7 @@ _FRAMEWORKS = {
 
 def converter(framework: str, device: Any) -> Callable[[Any], Any] | None:
     """What turns a NumPy array into the framework's; None for NumPy itself."""
-    name = _FRAMEWORKS.get(framework)
+    name = FRAMEWORKS.get(framework)
     if name == "torch":
         return lambda array: _export.to_torch(array, device)
     if name == "jax":
@@ -42,7 +42,17 @@ def converter(framework: str, device: Any) -> Callable[[Any], Any] | None:
 
 def find_gpu(framework: str, device: Any) -> Any:
     """The CUDA device that Tenfold itself copies to; None if it is left to the framework."""
-    return _cuda.find_device(device) if _FRAMEWORKS[framework] == "torch" else None
+    return _cuda.find_device(device) if FRAMEWORKS[framework] == "torch" else None
+
+
+def chosen(
+    src: Source, select: str | None, dequantize: bool, include: Patterns, exclude: Patterns
+) -> _core.Archive:
+    """The tensors that these arguments of `load` ask for."""
+    whole = open(src, select=select)
+    return open(
+        dequantized(whole) if dequantize else whole, include=include, exclude=exclude
+    )._native
 
 
 @overload
@@ -117,11 +127,8 @@ def load(
             codes and scales. The patterns then match the weights' own names.
     """
     convert = converter(framework, device)
-    whole = open(src, select=select)
+    native = chosen(src, select, dequantize, include, exclude)
     gpu = find_gpu(framework, device)
-    native = open(
-        dequantized(whole) if dequantize else whole, include=include, exclude=exclude
-    )._native
     sharing = _core.Sharing.OWNED if copy else _core.Sharing.PRIVATE
     cast_to = None if dtype is None else dtype_name(dtype)
     nodes = json.loads(native.tree()) if tree else None
@@ -142,15 +149,15 @@ def load(
                 handle = native.at(name)
                 if cast_to is not None:
                     handle = handle.cast_floats(cast_to, cast)
-                kind = "numpy" if name in of_numpy else _FRAMEWORKS[framework]
-                loaded[name] = _load_other(handle, sharing, kind, device)
+                kind = "numpy" if name in of_numpy else FRAMEWORKS[framework]
+                loaded[name] = load_other(handle, sharing, kind, device)
             elif convert and name not in of_numpy:
                 if id(array) not in converted:
                     converted[id(array)] = array, convert(array)
                 loaded[name] = converted[id(array)][1]
         except Error as error:
             raise about_tensor(error, name) from None
-    return _as_tree(nodes, loaded, _FRAMEWORKS[framework]) if tree else loaded
+    return _as_tree(nodes, loaded, FRAMEWORKS[framework]) if tree else loaded
 
 
 def _as_tree(nodes: Any, loaded: dict[str, Any], framework: str) -> Any:
@@ -170,12 +177,12 @@ def _as_tree(nodes: Any, loaded: dict[str, Any], framework: str) -> Any:
         raise InvalidFileError(f"the metadata {TREE_KEY} is damaged: {error}") from None
 
 
-def _load_other(handle: _core.Tensor, sharing: _core.Sharing, framework: str, device: Any) -> Any:
+def load_other(handle: _core.Tensor, sharing: _core.Sharing, framework: str, device: Any) -> Any:
     """What is not a dense array of numbers."""
     if framework == "torch":
         return _export.handle_to_torch(handle, sharing, device)
     if handle.layout == _export.NESTED:
-        return [_load_other(child, sharing, framework, device) for child in handle.children]
+        return [load_other(child, sharing, framework, device) for child in handle.children]
     if framework == "jax":
         return _export.to_jax(_export.to_numpy(handle, sharing), device)
     if handle.layout not in (_export.CSR, _export.COO):

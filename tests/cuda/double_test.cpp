@@ -2,6 +2,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "cuda/gpu.h"
 
 namespace tenfold::test {
@@ -35,7 +37,7 @@ class CudaDouble : public Cuda {
 
   void expect_quiet_and_usable() {
     EXPECT_EQ(count("copies under way"), 0);
-    EXPECT_EQ(count("events") * 4 * megabyte, count("pinned"));
+    EXPECT_EQ(count("events") * 2 * megabyte, count("pinned"));
     const auto memory = gpu().allocate(3);
     cuda::read_into(tensor_of("abc"), memory);
     EXPECT_EQ(bytes_of(tensor_on(memory, nullptr)), "abc");
@@ -48,7 +50,7 @@ TEST_F(CudaDouble, PinnedMemoryIsBoundedAndKeptForTheNextCall) {
   EXPECT_EQ(count("most pinned"), 64 * megabyte);
   bytes_of(tensor_on(memory, nullptr), {.threads = 40});
   cuda::read_into(zeros(100), memory, nullptr, {.threads = 1});
-  EXPECT_EQ(count("cuMemHostAlloc"), 16);
+  EXPECT_EQ(count("cuMemHostAlloc"), 32);
 }
 
 TEST_F(CudaDouble, CallsAtOnceGiveBackWhatIsMoreThanOneNeeds) {
@@ -84,11 +86,32 @@ TEST_F(CudaDouble, ReadsGoOnWhileCopiesAreUnderWay) {
   read(zeros(24), {.threads = 1, .progress = [&](std::uint64_t, std::uint64_t) {
                      most = std::max(most, count("copies under way"));
                    }});
-  EXPECT_EQ(most, 24);
+  EXPECT_EQ(most, 12);
+}
+
+TEST_F(CudaDouble, AnUploaderCopiesLaterTensorsWhileTheCallerWorks) {
+  Archive archive;
+  for (unsigned i = 0; i < 12; ++i)
+    archive.add(std::to_string(i), tensor_of(random_bytes(2 * megabyte, i)));
+  std::vector<std::span<std::byte>> places;
+  const auto place = [&](const Archive::Entry& entry, auto /*tied_to*/) {
+    return places.emplace_back(gpu().allocate(entry.tensor.nbytes()));
+  };
+  {
+    cuda::Uploader uploader(archive, place, gpu().stream(), {}, 10 * megabyte);
+    EXPECT_EQ(uploader.next(), 0);
+    EXPECT_EQ(places.size(), 6);
+    while (count("cuMemcpyHtoDAsync_v2") < 6) std::this_thread::yield();
+    for (unsigned i = 1; i < 8; ++i) {
+      EXPECT_EQ(uploader.next(), i);
+      EXPECT_TRUE(gpu().get(places[i]) == random_bytes(2 * megabyte, i));
+    }
+  }
+  expect_quiet_and_usable();
 }
 
 TEST_F(CudaDouble, TheRingStaysSmallIfTheDeviceKeepsUp) {
-  call_driver<void>("double_set_lag", std::size_t{2});
+  call_driver<void>("double_set_lag", std::size_t{1});
   const std::string bytes = random_bytes(30 * megabyte);
   const auto memory = gpu().allocate(bytes.size());
   cuda::read_into(tensor_of(bytes), memory, nullptr, {.threads = 1});

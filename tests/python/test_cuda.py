@@ -2,6 +2,8 @@
 
 import ctypes
 import gc
+import random
+import time
 import weakref
 from types import SimpleNamespace
 
@@ -299,3 +301,55 @@ def test_other_devices_are_left_to_torch():
     assert tenfold.load(data, "torch", device="meta")["w"].is_meta
     with pytest.raises(tenfold.Error, match="'gpu' is not a device"):
         tenfold.load(data, "torch", device="gpu")
+
+
+def test_a_stream_gives_tensors_that_are_on_the_device(gpu):
+    tensors = every_dtype() | {"large": torch.rand(3 << 20)}
+    safetensors.torch.save_file(tensors, "m.safetensors")
+    gpu.use_own_stream()
+    got = {
+        name: gpu.get(tensor).clone()
+        for name, tensor in tenfold.stream("m.safetensors", "torch", device=0, threads=16)
+    }
+    assert list(got) == list(tenfold.open("m.safetensors"))
+    assert_same_torch(got, tensors)
+
+
+def layers(count):
+    tensors = {f"layers.{i}.w": torch.full((1000,), float(i)) for i in range(count)}
+    safetensors.torch.save_file(tensors, "m.safetensors")
+    return tensors
+
+
+def wait_for_copies(double, count):
+    deadline = time.monotonic() + 30  # It only ends a test that has failed.
+    while double.driver.double_count(b"cuMemcpyHtoDAsync_v2") < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def test_a_stream_uploads_across_shards_while_the_caller_works(double):
+    tenfold.save(layers(20), "set/", max_shard_size=9000)
+    for _ in tenfold.stream("set", "torch", device=0):
+        wait_for_copies(double, 20)
+        break
+
+
+@pytest.mark.parametrize("order", [list, sorted])
+def test_one_tensor_at_a_time_is_uploaded_ahead(double, order):
+    tensors = layers(30)
+    with tenfold.safetensors.safe_open("m.safetensors", "pt", "cuda:0") as file:
+        for i, name in enumerate(order(tensors)):
+            assert torch.equal(double.get(file.get_slice(name)[...]), tensors[name])
+            if i == 2:
+                wait_for_copies(double, 30)
+
+
+def test_tensors_in_any_order_or_twice_are_right_and_their_own(double):
+    tensors = layers(30)
+    names = [*list(tensors)[:6], *random.Random(0).choices(list(tensors), k=60)]
+    with tenfold.safetensors.safe_open("m.safetensors", "pt", "cuda:0") as file:
+        for name in names:
+            tensor = double.get(file.get_tensor(name))
+            assert torch.equal(tensor, tensors[name])
+            tensor.fill_(-1)

@@ -14,6 +14,7 @@ from .._ingest import to_handle
 from .._load import converter, find_gpu, load
 from .._save import save
 from .._tensor import Tensor
+from ._ahead import Predictor
 
 FileName: TypeAlias = str | os.PathLike[str]
 
@@ -66,6 +67,7 @@ class safe_open:
         # That package's NumPy arrays never depend on the file, so programs may write over it.
         self._copy = backend == "pread" or framework in ("np", "numpy")
         self._archive = open(filename)
+        self._ahead = None if self._gpu is None else Predictor(self._archive, self._gpu)
 
     def keys(self) -> list[str]:
         """The names, sorted."""
@@ -84,7 +86,9 @@ class safe_open:
 
     def get_tensor(self, name: str) -> Any:
         """One tensor. Edits to it stay private."""
-        return self._array(self._archive[name], self._copy)
+        tensor = self._archive[name]
+        early = self._ahead.take(name) if self._ahead else None
+        return self._array(tensor, self._copy) if early is None else early
 
     def get_tensors(self) -> dict[str, Any]:
         """All the tensors."""
@@ -96,7 +100,7 @@ class safe_open:
 
     def get_slice(self, name: str) -> _Slice:
         """A handle that reads only what is indexed."""
-        return _Slice(self, self._archive[name])
+        return _Slice(self, name)
 
     def _array(self, tensor: Tensor, copy: bool) -> Any:
         if self._gpu is not None:
@@ -110,12 +114,15 @@ class safe_open:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._ahead:
+            self._ahead.close()
+        self._ahead = None
         self._archive.close()
 
 
 class _Slice:
-    def __init__(self, file: safe_open, tensor: Tensor) -> None:
-        self._file, self._tensor = file, tensor
+    def __init__(self, file: safe_open, name: str) -> None:
+        self._file, self._name, self._tensor = file, name, file._archive[name]
 
     def get_shape(self) -> list[int]:
         return list(self._tensor.shape)
@@ -124,6 +131,9 @@ class _Slice:
         return _CODES.get(self._tensor.dtype, self._tensor.dtype.upper())
 
     def __getitem__(self, key: Any) -> Any:
+        is_every_row = isinstance(key, slice) and key == slice(None) and self._tensor.shape
+        if self._file._ahead and (key is ... or is_every_row):
+            return self._file.get_tensor(self._name)
         indices = key if isinstance(key, tuple) else (key,)
         if any(isinstance(index, list) or getattr(index, "ndim", 0) for index in indices):
             return self._file._array(self._tensor, False)[key]

@@ -8,9 +8,11 @@
 namespace tenfold::cuda {
 
 /// The size of every pinned buffer, in bytes.
-constexpr std::size_t pinned_size = 4 << 20;
-/// How many buffers one transfer may hold, and how many are kept for each device.
-constexpr std::size_t most_pinned = 16;
+constexpr std::size_t pinned_size = 2 << 20;
+/// How many buffers one transfer may hold, and how many are kept for each device. A reader holds
+/// one while it fills it, and it takes about sixteen readers to fill a link. The rest are in
+/// flight.
+constexpr std::size_t most_pinned = 32;
 
 /// A buffer of `pinned_size` bytes, and an event for waiting on its copies.
 struct Pinned {

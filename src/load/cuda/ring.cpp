@@ -62,7 +62,7 @@ Ring::Slot& Ring::take(std::size_t size) {
 void Ring::put_back(Slot& slot) {
   const std::scoped_lock lock(mutex_);
   open_.push_back(&slot);
-  returned_.notify_all();
+  returned_.notify_one();
 }
 
 }  // namespace tenfold::cuda

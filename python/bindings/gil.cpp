@@ -1,7 +1,5 @@
 #include "gil.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <functional>
 #include <thread>
@@ -12,7 +10,7 @@ namespace {
 std::atomic<std::thread::id> exiting_thread;
 
 [[noreturn]] void sleep_for_good() {
-  for (;;) ::pause();
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 void sleep_if_too_late() {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <tenfold/error.h>
 #include <tenfold/text.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +10,8 @@
 #include <csignal>
 #include <cstdio>
 #include <utility>
+
+#include "os/process.h"
 
 namespace tenfold::cli {
 namespace {
@@ -31,7 +32,7 @@ void to_standard_error(std::string_view text) { std::fwrite(text.data(), 1, text
 }  // namespace
 
 Console::Console(bool quiet)
-    : quiet_(quiet), shows_progress_(!quiet && ::isatty(STDERR_FILENO) != 0) {}
+    : quiet_(quiet), shows_progress_(!quiet && os::standard_error_is_terminal()) {}
 
 Execution Console::execution(unsigned threads) {
   return {.threads = threads,

@@ -2,6 +2,8 @@
 #include <tenfold/text.h>
 
 #include <array>
+#include <cerrno>
+#include <system_error>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -88,6 +90,13 @@ void reject_truncated(std::uint64_t size, std::uint64_t expected) {
                           "incomplete download?",
                           format_size(expected - size), size, expected),
               size);
+}
+
+void fail_system(std::string_view action, std::string_view path) {
+  const int code = errno;
+  const auto kind = code == ENOENT ? ErrorKind::file_not_found : ErrorKind::io;
+  throw make_error(kind, "cannot {}: {}", action, std::generic_category().message(code))
+      .in_file(path);
 }
 
 void fail_strict(std::string loss) {

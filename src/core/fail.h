@@ -32,6 +32,9 @@ template <class... Args>
 /// Throws `invalid_file` for a file that has `size` bytes but should have `expected`.
 [[noreturn]] void reject_truncated(std::uint64_t size, std::uint64_t expected);
 
+/// Throws for `errno`, as in "path: cannot open it: Permission denied".
+[[noreturn]] void fail_system(std::string_view action, std::string_view path);
+
 /// Throws `ErrorKind::loss` for a loss that would be only a warning without the option `strict`.
 [[noreturn]] void fail_strict(std::string loss);
 

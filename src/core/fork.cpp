@@ -1,6 +1,6 @@
 #include "core/fork.h"
 
-#include <pthread.h>
+#include "os/process.h"
 
 namespace tenfold {
 namespace {
@@ -13,7 +13,7 @@ void enter_child() {
   abandon(recovering);
 }
 
-[[maybe_unused]] const int is_registered = ::pthread_atfork(nullptr, nullptr, enter_child);
+[[maybe_unused]] const bool is_registered = (os::call_after_fork(enter_child), true);
 
 }  // namespace
 

@@ -1,9 +1,5 @@
 #include "io/file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/uio.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -14,49 +10,59 @@
 
 #include "core/checked.h"
 #include "io/job.h"
+#include "os/platform.h"
 
 namespace tenfold::io {
 namespace {
 
-Descriptor open_to_read(const std::filesystem::path& path) {
+using os::Descriptor;
+
+Descriptor open_file(const std::filesystem::path& path) {
   for (;;) {
-    // O_NONBLOCK keeps a named pipe from hanging the call.
-    Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (descriptor) return descriptor;
-    if (errno != EWOULDBLOCK) fail_system("open it", path);
+    if (Descriptor descriptor = os::open_to_read(path)) return descriptor;
+    if (errno != EWOULDBLOCK) fail_system("open it", path.native());
     // A file server holds a lease on the file, and has now been told to give it up.
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     Job::poll();
   }
 }
 
-struct stat status_of(int fd, const std::filesystem::path& path) {
-  struct stat status{};
-  if (::fstat(fd, &status) != 0) fail_system("open it", path);
-  return status;
+os::Status status_now(const Descriptor& file, const std::filesystem::path& path) {
+  const auto status = os::status_of(file);
+  if (!status) fail_system("open it", path.native());
+  return *status;
 }
 
-/// Times past the year 2200 count as that, so that they fit.
-std::chrono::nanoseconds since_epoch(const timespec& time) {
-  constexpr std::int64_t furthest = 7'250'000'000;
-  return std::chrono::seconds(std::clamp<std::int64_t>(time.tv_sec, 0, furthest)) +
-         std::chrono::nanoseconds(time.tv_nsec);
-}
-
-bool is_same(const struct stat& a, const struct stat& b) {
-  return a.st_dev == b.st_dev && a.st_ino == b.st_ino && a.st_size == b.st_size &&
-         since_epoch(a.st_mtim) == since_epoch(b.st_mtim);
+/// Reads past the page cache. Returns false if the range still has to be read the usual way.
+bool read_directly(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out) {
+  // Offsets, lengths and addresses must all be whole blocks of the disk. So most is read to the
+  // first whole block of `out` and moved into place, and the end goes through a buffer.
+  constexpr std::uint64_t block = 4096;
+  const Descriptor direct = os::open_direct(file);
+  const auto fill = [&](std::byte* to, std::uint64_t from, std::uint64_t count,
+                        std::uint64_t needed) {
+    return os::read_at(direct, from, {to, count}).value_or(0) >= needed;
+  };
+  const std::uint64_t lead = offset % block;
+  std::byte* const first_block =
+      out.data() + (0 - reinterpret_cast<std::uintptr_t>(out.data())) % block;
+  const std::uint64_t most = (out.size() / block - 1) * block;
+  if (!direct || !fill(first_block, offset - lead, most, most)) return false;
+  std::memmove(out.data(), first_block + lead, most - lead);
+  alignas(block) std::array<std::byte, 3 * block> tail{};
+  const auto rest = out.subspan(most - lead);
+  if (!fill(tail.data(), offset - lead + most, tail.size(), rest.size())) return false;
+  std::memcpy(rest.data(), tail.data(), rest.size());
+  return true;
 }
 
 /// Files are stamped by a clock that ticks every few milliseconds, so a second write within the
 /// tick of the first would leave no trace. Waits for that tick to end, and returns whether it had
 /// to.
-bool wait_for_next_tick(const struct stat& status) {
+bool wait_for_next_tick(const os::Status& status) {
   using namespace std::chrono_literals;
   for (bool has_waited = false;; has_waited = true) {
-    timespec now{};
-    ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    const auto ahead = since_epoch(status.st_mtim) - since_epoch(now);
+    const auto ahead = status.modified - os::file_clock();
     // A time that is further ahead comes from another machine's clock.
     if (ahead < 0ms || ahead > 20ms) return has_waited;
     std::this_thread::sleep_for(500us);
@@ -88,10 +94,10 @@ void File::CheckLater::finish() {
 
 void File::check_not_rewritten() const {
   Descriptor spare;
-  const struct stat now = status_of(descriptor(spare), name_);
-  if (is_same(now, status_)) return;
+  const os::Status now = status_now(descriptor(spare), name_);
+  if (now.has_content_of(status_)) return;
   throw make_error(ErrorKind::io, "the file {} after it was opened; open it again",
-                   now.st_size < status_.st_size ? "shrank" : "was rewritten")
+                   now.size < status_.size ? "shrank" : "was rewritten")
       .in_file(name());
 }
 
@@ -103,21 +109,19 @@ void File::check_after_read() const {
   later_check->unchecked_ = std::move(self);
 }
 
-std::string File::version() const {
-  return fmt::format("{}@{}", size(), since_epoch(status_.st_mtim).count());
-}
+std::string File::version() const { return fmt::format("{}@{}", size(), status_.modified.count()); }
 
-File::File(const std::filesystem::path& path) : File(open_to_read(path), path) {
-  if (wait_for_next_tick(status_)) status_ = status_of(held_.get(), name_);
-  if (!may_hold(held_)) held_ = Descriptor();
+File::File(const std::filesystem::path& path) : File(open_file(path), path) {
+  if (wait_for_next_tick(status_)) status_ = status_now(held_, name_);
+  if (!os::may_hold(held_)) held_ = Descriptor();
 }
 
 File::File(Descriptor descriptor, std::filesystem::path name)
     : name_(std::move(name)),
       absolute_(std::filesystem::absolute(name_)),
       held_(std::move(descriptor)),
-      status_(status_of(held_.get(), name_)) {
-  if (!S_ISREG(status_.st_mode)) {
+      status_(status_now(held_, name_)) {
+  if (!status_.is_regular) {
     throw Error(ErrorKind::io, "it is not a regular file; tensors are read by position")
         .in_file(name_.native());
   }
@@ -129,57 +133,25 @@ const File* File::holding(const Identity& identity) {
              : nullptr;
 }
 
-int File::descriptor(Descriptor& spare) const {
-  if (held_) return held_.get();
-  spare = open_to_read(absolute_);
-  if (!is_same(status_of(spare.get(), name_), status_)) {
+const Descriptor& File::descriptor(Descriptor& spare) const {
+  if (held_) return held_;
+  spare = open_file(absolute_);
+  if (!status_now(spare, name_).has_content_of(status_)) {
     throw Error(ErrorKind::io, "the file was replaced after it was opened").in_file(name());
   }
-  return spare.get();
+  return spare;
 }
 
 std::function<bool()> File::is_unchanged() const {
   return [path = absolute_, then = status_] {
-    struct stat now{};
-    return ::stat(path.c_str(), &now) == 0 && is_same(now, then);
+    const auto now = os::status_of(path);
+    return now && now->has_content_of(then);
   };
 }
 
 bool File::is_cached(std::uint64_t offset) const {
-  const auto page =
-      offset < size() ? map(offset - offset % page_size(), 1, PROT_READ, MAP_SHARED) : std::nullopt;
-  unsigned char state = 1;
-  if (!page || ::mincore(page->data.get(), 1, &state) != 0) return true;
-  if ((state & 1) == 0) return false;
-  // To a user who may not write the file, mincore says that every page is cached.
   Descriptor spare;
-  const iovec one_byte{.iov_base = &state, .iov_len = 1};
-  return ::preadv2(descriptor(spare), &one_byte, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 ||
-         errno != EAGAIN;
-}
-
-bool File::read_directly(int fd, std::uint64_t offset, std::span<std::byte> out) const {
-  // Offsets, lengths and addresses must all be whole blocks. So most is read to the first whole
-  // block of `out` and moved into place, and the end goes through a buffer.
-  constexpr std::uint64_t block = 4096;
-  const Descriptor direct(
-      ::open(fmt::format("/proc/self/fd/{}", fd).c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC));
-  const auto fill = [&](std::byte* to, std::uint64_t from, std::uint64_t count,
-                        std::uint64_t needed) {
-    return std::cmp_greater_equal(::pread(direct.get(), to, count, static_cast<off_t>(from)),
-                                  needed);
-  };
-  const std::uint64_t lead = offset % block;
-  std::byte* const first_block =
-      out.data() + (0 - reinterpret_cast<std::uintptr_t>(out.data())) % block;
-  const std::uint64_t most = (out.size() / block - 1) * block;
-  if (!direct || !fill(first_block, offset - lead, most, most)) return false;
-  std::memmove(out.data(), first_block + lead, most - lead);
-  alignas(block) std::array<std::byte, 3 * block> tail{};
-  const auto rest = out.subspan(most - lead);
-  if (!fill(tail.data(), offset - lead + most, tail.size(), rest.size())) return false;
-  std::memcpy(rest.data(), tail.data(), rest.size());
-  return true;
+  return offset >= size() || os::is_cached(descriptor(spare), offset);
 }
 
 void File::do_read(std::uint64_t offset, std::span<std::byte> out) const {
@@ -190,45 +162,40 @@ void File::do_read(std::uint64_t offset, std::span<std::byte> out) const {
     return;
   }
   Descriptor spare;
-  const int fd = descriptor(spare);
-  if (reads_directly && out.size() >= 256 << 10 && read_directly(fd, offset, out)) out = {};
-  while (!out.empty()) {
-    const auto count = ::pread(fd, out.data(), out.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_system("read it", name_);
-    if (count == 0) throw Error(ErrorKind::io, "the file shrank after it was opened", offset);
-    offset += static_cast<std::uint64_t>(count);
-    out = out.subspan(static_cast<std::size_t>(count));
+  const Descriptor& file = descriptor(spare);
+  if (!reads_directly || out.size() < 256 << 10 || !read_directly(file, offset, out)) {
+    const auto count = os::read_at(file, offset, out);
+    if (!count) fail_system("read it", name_.native());
+    if (*count < out.size())
+      throw Error(ErrorKind::io, "the file shrank after it was opened", offset + *count);
   }
   check_after_read();
 }
 
-std::optional<Block> File::map(std::uint64_t offset, std::uint64_t size, int protection,
-                               int flags) const {
+std::optional<Block> File::map(std::uint64_t offset, std::uint64_t size, os::Mapping kind) const {
   Descriptor spare;
-  const int fd = descriptor(spare);
+  const Descriptor& file = descriptor(spare);
   // Touching a page past the end would be a crash, so this is the last chance for an error.
   check_not_rewritten();
-  const std::uint64_t lead = offset % page_size();
-  void* address =
-      ::mmap(nullptr, lead + size, protection, flags, fd, static_cast<off_t>(offset - lead));
-  if (address == MAP_FAILED) return std::nullopt;
-  // Pages that are not cached are then read, and mapped, 2 MiB at a time where the system can.
-  ::madvise(address, lead + size, MADV_HUGEPAGE);
+  const std::uint64_t lead = offset % os::page_size();
+  std::byte* const address = os::map_file(file, offset - lead, lead + size, kind);
+  if (address == nullptr) return std::nullopt;
   const Block mapping = adopt_mapping(address, lead + size);
-  return Block{{mapping.data, mapping.data.get() + lead}, size};
+  // Pages that are not cached are then read, and mapped, 2 MiB at a time where the system can.
+  os::prefer_huge_pages(mapping.bytes());
+  return Block{{mapping.data, address + lead}, size};
 }
 
 std::optional<Buffer> File::view() const {
   if (size() == 0) return Buffer();
   check_after_read();
   const std::scoped_lock lock(mutex_);
-  if (!mapping_) mapping_ = map(0, size(), PROT_READ, MAP_SHARED);
+  if (!mapping_) mapping_ = map(0, size(), os::Mapping::read_only);
   return mapping_ ? std::optional(mapping_->buffer()) : std::nullopt;
 }
 
 std::optional<Block> File::map_private(std::uint64_t offset, std::uint64_t size) const {
-  return map(offset, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE);
+  return map(offset, size, os::Mapping::copy_on_write);
 }
 
 std::optional<Buffer> File::kept_copy(ByteRange range) const {
@@ -253,26 +220,19 @@ std::optional<Buffer> File::kept_copy(ByteRange range) const {
 }
 
 void File::prefetch(std::uint64_t offset, std::uint64_t size) const {
-  // One call starts no more than a read-ahead window, which can be as small as this.
-  constexpr std::uint64_t window = 128 << 10;
   Descriptor spare;
-  const int fd = descriptor(spare);
-  for (std::uint64_t done = 0; done < size; done += window) {
-    ::posix_fadvise(fd, static_cast<off_t>(offset + done),
-                    static_cast<off_t>(std::min(window, size - done)), POSIX_FADV_WILLNEED);
-  }
+  os::prefetch(descriptor(spare), offset, size);
 }
 
 void File::evict(std::uint64_t offset, std::uint64_t size) const {
-  const std::uint64_t begin = align_up(offset, page_size());
-  const std::uint64_t end = (offset + size) / page_size() * page_size();
+  const std::uint64_t page = os::page_size();
+  const std::uint64_t begin = align_up(offset, page);
+  const std::uint64_t end = (offset + size) / page * page;
   if (begin >= end) return;
-  if (const std::scoped_lock lock(mutex_); mapping_) {
-    ::madvise(mapping_->data.get() + begin, end - begin, MADV_DONTNEED);
-  }
+  if (const std::scoped_lock lock(mutex_); mapping_)
+    os::drop_file_pages(mapping_->bytes().subspan(begin, end - begin));
   Descriptor spare;
-  ::posix_fadvise(descriptor(spare), static_cast<off_t>(begin), static_cast<off_t>(end - begin),
-                  POSIX_FADV_DONTNEED);
+  os::evict(descriptor(spare), begin, end - begin);
 }
 
 }  // namespace tenfold::io

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
 #include <tenfold/byte_source.h>
 
 #include <cstdint>
@@ -11,9 +10,10 @@
 #include <optional>
 
 #include "core/fork.h"
-#include "io/descriptor.h"
 #include "io/memory.h"
 #include "io/source.h"
+#include "os/files.h"
+#include "os/mappings.h"
 
 namespace tenfold::io {
 
@@ -29,13 +29,13 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
  public:
   explicit File(const std::filesystem::path& path);
   /// Takes over an open file. `name` is for messages.
-  File(Descriptor descriptor, std::filesystem::path name);
+  File(os::Descriptor descriptor, std::filesystem::path name);
 
   /// The file whose bytes `source` is, untransformed; null if there is none.
   static const File* holding(const ByteSource& source) { return holding(source.identity()); }
   static const File* holding(const Identity& identity);
 
-  std::uint64_t size() const override { return static_cast<std::uint64_t>(status_.st_size); }
+  std::uint64_t size() const override { return status_.size; }
   std::optional<Buffer> view() const override;
   std::string name() const override { return name_.native(); }
   std::string version() const override;
@@ -106,20 +106,17 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
 
  private:
   void do_read(std::uint64_t offset, std::span<std::byte> out) const override;
-  /// Returns false if the range still has to be read the usual way.
-  bool read_directly(int fd, std::uint64_t offset, std::span<std::byte> out) const;
   /// Throws if the file has been rewritten. `check_after_read` may leave that to a `CheckLater`.
   void check_not_rewritten() const;
   void check_after_read() const;
   /// The held descriptor, or one newly opened into `spare`.
-  int descriptor(Descriptor& spare) const;
-  std::optional<Block> map(std::uint64_t offset, std::uint64_t size, int protection,
-                           int flags) const;
+  const os::Descriptor& descriptor(os::Descriptor& spare) const;
+  std::optional<Block> map(std::uint64_t offset, std::uint64_t size, os::Mapping kind) const;
 
   std::filesystem::path name_;
   std::filesystem::path absolute_;
-  Descriptor held_;
-  struct stat status_{};
+  os::Descriptor held_;
+  os::Status status_;
   mutable ForkSafeMutex mutex_;
   mutable std::optional<Block> mapping_;
   mutable ForkSafeMutex kept_mutex_{[this] { abandon(kept_range_, kept_); }};

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "core/fail.h"
-#include "io/cpus.h"
+#include "os/cpus.h"
 
 namespace tenfold::io {
 namespace {
@@ -22,7 +22,7 @@ thread_local Job* current_job = nullptr;
 unsigned threads_for(const Execution& execution, std::uint64_t bytes) {
   const std::uint64_t worthwhile = bytes >> 20;
   if (worthwhile <= 1) return 1;
-  const unsigned allowed = execution.threads != 0 ? execution.threads : usable_cpus();
+  const unsigned allowed = execution.threads != 0 ? execution.threads : os::usable_cpus();
   return static_cast<unsigned>(std::clamp<std::uint64_t>(allowed, 1, worthwhile));
 }
 

@@ -1,11 +1,10 @@
 #include "io/memory.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <new>
 
 #include "core/checked.h"
+#include "os/mappings.h"
+#include "os/platform.h"
 
 namespace tenfold::io {
 namespace {
@@ -17,23 +16,21 @@ constexpr std::size_t large = 64 << 10;
 /// `size` bytes that start on a huge page.
 Block map_arena(std::size_t size) {
   const std::size_t mapped = checked_add(align_up(size, huge_page), huge_page);
-  void* address =
-      ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (address == MAP_FAILED) throw std::bad_alloc();
-  const Block mapping = adopt_mapping(address, mapped);
+  std::byte* const start = os::map_memory(mapped);
+  if (start == nullptr) throw std::bad_alloc();
+  const Block mapping = adopt_mapping(start, mapped);
+  void* address = start;
   std::size_t space = mapped;
   std::align(huge_page, size, address, space);
-  ::madvise(address, size, MADV_HUGEPAGE);  // Only a hint: it fails where there are no huge pages.
-  return {{mapping.data, static_cast<std::byte*>(address)}, size};
+  const Block arena{{mapping.data, static_cast<std::byte*>(address)}, size};
+  os::prefer_huge_pages(arena.bytes());
+  return arena;
 }
 
 }  // namespace
 
-std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
-
-Block adopt_mapping(void* address, std::size_t size) {
-  return {{static_cast<std::byte*>(address), [size](std::byte* start) { ::munmap(start, size); }},
-          size};
+Block adopt_mapping(std::byte* address, std::size_t size) {
+  return {{address, [size](std::byte* start) { os::unmap(start, size); }}, size};
 }
 
 Block allocate(std::size_t size) {
@@ -54,7 +51,7 @@ std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes) {
   const auto padded = [](std::uint64_t size) {
     return align_up(size + (size == 0 ? 1 : 0), cache_line);
   };
-  const std::size_t page = page_size();
+  const std::size_t page = os::page_size();
   std::vector<Group> groups;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     if (groups.empty() || !fits(groups.back().size, padded(sizes[i]), large)) groups.emplace_back();
@@ -73,9 +70,8 @@ std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes) {
   std::byte* next = arena.data.get();
   for (const Group& group : groups) {
     const std::size_t pages = align_up(group.size, page);
-    const std::shared_ptr<std::byte> owner(next, [share = arena.data, pages](std::byte* start) {
-      ::madvise(start, pages, MADV_DONTNEED);
-    });
+    const std::shared_ptr<std::byte> owner(
+        next, [share = arena.data, pages](std::byte* start) { os::release_pages({start, pages}); });
     for (std::byte* at = next; blocks.size() < group.end; at += padded(blocks.back().size))
       blocks.push_back({{owner, at}, sizes[blocks.size()]});
     next += pages;

@@ -28,10 +28,7 @@ Block allocate(std::size_t size);
 std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes);
 
 /// Takes over a mapping, to unmap it when the block goes.
-Block adopt_mapping(void* address, std::size_t size);
-
-/// The size of the system's ordinary pages.
-std::size_t page_size();
+Block adopt_mapping(std::byte* address, std::size_t size);
 
 inline bool is_aligned(const void* address, std::size_t alignment) {
   return reinterpret_cast<std::uintptr_t>(address) % alignment == 0;

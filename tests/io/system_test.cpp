@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "fixtures.h"
-#include "io/cpus.h"
 #include "io/file.h"
+#include "os/cpus.h"
 
 namespace tenfold::test {
 namespace {
@@ -20,7 +20,7 @@ unsigned quota_with(const std::map<std::string, std::string>& files) {
     fs::create_directories((root / name).parent_path());
     write_file(root / name, text);
   }
-  return io::cpu_quota(root.path());
+  return os::cpu_quota(root.path());
 }
 
 TEST(CpuQuota, IsTheLeastOfTheNestedGroups) {
@@ -48,7 +48,7 @@ TEST(LocalFile, IsKnownToBeColdByAUserWhoMayNotWriteIt) {
   constexpr std::size_t size = 4 << 20;
   const Folder folder;
   write_file(folder / "f", std::string(size, 'x'));
-  ::fsync(io::Descriptor(::open((folder / "f").c_str(), O_RDONLY)).get());
+  ::fsync(os::Descriptor(::open((folder / "f").c_str(), O_RDONLY)).get());
   const io::File file(folder / "f");
   EXPECT_TRUE(file.is_cached(size / 2));
   file.evict(0, size);
@@ -64,7 +64,7 @@ TEST(LocalFile, IsKnownToBeColdByAUserWhoMayNotWriteIt) {
 TEST(LocalFile, OpensOnceALeaseOnItIsGivenUp) {
   const Folder folder;
   write_file(folder / "f", "abc");
-  const io::Descriptor holder(::open((folder / "f").c_str(), O_RDWR));
+  const os::Descriptor holder(::open((folder / "f").c_str(), O_RDWR));
   ::fcntl(holder.get(), F_SETSIG,
           SIGURG);  // The holder is told by a signal, and this one is ignored.
   ASSERT_EQ(::fcntl(holder.get(), F_SETLEASE, F_WRLCK), 0);

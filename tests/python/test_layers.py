@@ -42,9 +42,20 @@ def test_only_the_table_knows_a_format():
 
 
 def test_front_ends_use_only_the_public_headers():
-    private = tuple(f"{name}/" for name in LAYERS)
+    """But for the system's, since the command asks about its terminal."""
+    private = tuple(f"{name}/" for name in LAYERS if name != "os")
     for folder in FRONT_ENDS:
         assert [each for each in includes(folder) if each[1].startswith(private)] == []
+
+
+def test_only_os_calls_the_system():
+    system = re.compile(r"sys/.*|linux/.*|(unistd|fcntl|dlfcn|pthread|sched|dirent|poll)\.h")
+    found = [each for each in includes("src") + includes("python") if system.fullmatch(each[1])]
+    assert {path.parts[1] for path, _ in found} == {"os"}
+
+
+def test_no_result_depends_on_the_width_of_long_double():
+    assert matches(r"\blong double\b(?!s)", code_in("src", "include", "python/bindings")) == []
 
 
 def test_public_headers_include_only_the_standard_library():

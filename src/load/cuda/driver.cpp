@@ -1,12 +1,10 @@
 #include "load/cuda/driver.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <atomic>
 #include <string>
 
 #include "core/fail.h"
+#include "os/process.h"
 
 namespace tenfold::cuda {
 namespace {
@@ -28,10 +26,9 @@ std::string describe(const Driver& api, Result result) {
 
 /// The names are those that cuda.h's macros stand for. Those that are needed have been there since
 /// CUDA 11.0.
-Driver find_functions(void* library) {
-  const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(::dlsym(library, name));
-    if (function == nullptr) {
+Driver find_functions(const os::Library& library) {
+  const auto find = [&](auto& function, const char* name) {
+    if (!library.find(function, name)) {
       fail(ErrorKind::unsupported, "the CUDA driver lacks {}; install one for CUDA 11 or later",
            name);
     }
@@ -60,16 +57,16 @@ Driver find_functions(void* library) {
   find(api.event_query, "cuEventQuery");
   find(api.event_synchronize, "cuEventSynchronize");
   find(api.event_destroy, "cuEventDestroy_v2");
-  api.stream_get_ctx_v2 =
-      reinterpret_cast<decltype(api.stream_get_ctx_v2)>(::dlsym(library, "cuStreamGetCtx_v2"));
+  library.find(api.stream_get_ctx_v2, "cuStreamGetCtx_v2");
   return api;
 }
 
 Driver start() {
-  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
+  const os::Library library("libcuda.so.1");
+  if (!library.failure().empty()) {
     fail(ErrorKind::unsupported,
-         "there is no CUDA driver ({}); install NVIDIA's driver, or use the CPU", ::dlerror());
+         "there is no CUDA driver ({}); install NVIDIA's driver, or use the CPU",
+         library.failure());
   }
   const Driver api = find_functions(library);
   const Result result = api.init(0);
@@ -80,7 +77,7 @@ Driver start() {
          "the CUDA driver did not start: {}; check nvidia-smi and CUDA_VISIBLE_DEVICES",
          describe(api, result));
   }
-  ::pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  os::call_after_fork([] { forked = true; });
   return api;
 }
 

@@ -97,7 +97,7 @@ std::string reroute(const std::string& url, const Service& given, const Service&
 Client::~Client() { forget_parents_connections(); }
 
 void Client::forget_parents_connections() {
-  if (std::exchange(process_, ::getpid()) == ::getpid()) return;
+  if (std::exchange(fork_depth_, fork_depth()) == fork_depth()) return;
   std::ranges::for_each(idle_, &Connection::abandon);
   idle_.clear();
   busy_ = 0;

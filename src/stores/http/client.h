@@ -2,7 +2,6 @@
 #pragma once
 
 #include <sys/types.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -72,7 +71,7 @@ class Client {
   std::condition_variable freed_;
   std::vector<Connection> idle_;
   std::size_t busy_ = 0;
-  pid_t process_ = ::getpid();
+  unsigned fork_depth_ = fork_depth();
 };
 
 /// Paces the retries of one request.

@@ -1,8 +1,7 @@
 #include "stores/http/curl.h"
 
-#include <dlfcn.h>
-
 #include "core/fail.h"
+#include "os/process.h"
 
 namespace tenfold::http {
 namespace {
@@ -16,11 +15,10 @@ constexpr unsigned oldest_version = 0x075000;
 }
 
 Curl load() {
-  void* const library = ::dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) fail_to_load(::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc's is.
-  const auto bind = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(library, name));
-    if (function == nullptr) fail_to_load(fmt::format("this one lacks {}", name));
+  const os::Library library("libcurl.so.4");
+  if (!library.failure().empty()) fail_to_load(library.failure());
+  const auto bind = [&](auto& function, const char* name) {
+    if (!library.find(function, name)) fail_to_load(fmt::format("this one lacks {}", name));
   };
   decltype(&curl_version_info) version_info = nullptr;
   bind(version_info, "curl_version_info");

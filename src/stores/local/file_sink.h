@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/fork.h"
-#include "io/descriptor.h"
 #include "io/sink.h"
+#include "os/files.h"
 
 namespace tenfold::stores {
 
@@ -53,7 +53,7 @@ class FileSink final : public io::Sink {
   std::filesystem::path target_;
   std::filesystem::path model_;
   std::filesystem::path hidden_;
-  io::Descriptor descriptor_;
+  os::Descriptor descriptor_;
   /// A forked child must not remove its parent's file.
   unsigned fork_depth_ = fork_depth();
   bool keep_hidden_ = false;

@@ -66,7 +66,7 @@ class LocalFolder final : public WritableStore {
     if (!update.folder_marks.empty()) require_same_format(update);
     for (const std::string& name : files_at_stake(update)) {
       if (!update.may_replace) fail_exists(path_ / name);
-      if (!update.may_replace_read_only && is_read_only(absolute_ / name)) {
+      if (!update.may_replace_read_only && os::is_read_only(absolute_ / name)) {
         throw Error(ErrorKind::file_exists, "it is read-only")
             .suggest("; pass {} to replace it", {{"replace_read_only", "true"}})
             .in_file((path_ / name).native());
@@ -125,7 +125,9 @@ class LocalFolder final : public WritableStore {
     return file;
   }
 
-  bool do_holds(const std::string& name) const override { return name_exists(absolute_ / name); }
+  bool do_holds(const std::string& name) const override {
+    return os::name_exists(absolute_ / name);
+  }
 
   StorePtr folder_of(const std::string& /*name*/, const ByteSource& file) const override {
     return beside(*io::File::holding(file));
@@ -134,21 +136,21 @@ class LocalFolder final : public WritableStore {
   /// If the root is a link into another folder, the files that it names may be in either. In the
   /// Hub's cache they are links beside the link. Otherwise they are usually beside the real file.
   bool is_behind_link(const std::string& name) const {
-    if (behind_link_.empty() || !name_exists(behind_link_ / name)) return false;
-    if (std::error_code unequal; name_exists(absolute_ / name) &&
+    if (behind_link_.empty() || !os::name_exists(behind_link_ / name)) return false;
+    if (std::error_code unequal; os::name_exists(absolute_ / name) &&
                                  !fs::equivalent(absolute_ / name, behind_link_ / name, unequal)) {
       fail(ErrorKind::io,
            "it is a link into {}, and both folders have a different {}; open it by its real path",
            behind_link_.native(), quote(name));
     }
-    return !name_exists(absolute_ / name);
+    return !os::name_exists(absolute_ / name);
   }
 
   void require_same_format(const Update& update) const {
     const fs::path old = absolute_ / update.model;
-    const auto is_there = [&](const std::string& mark) { return name_exists(old / mark); };
+    const auto is_there = [&](const std::string& mark) { return os::name_exists(old / mark); };
     std::error_code absent;
-    if (name_exists(old) && std::ranges::none_of(update.folder_marks, is_there) &&
+    if (os::name_exists(old) && std::ranges::none_of(update.folder_marks, is_there) &&
         !(fs::is_directory(old, absent) && fs::is_empty(old, absent)))
       throw Error(ErrorKind::file_exists,
                   "it exists and is of another format, so it is not replaced; choose another name")
@@ -159,7 +161,7 @@ class LocalFolder final : public WritableStore {
   void create_for(const Update& update) const {
     if (!update.is_set) return;
     std::vector<fs::path> missing;
-    for (fs::path path = path_; !path.empty() && !name_exists(path); path = path.parent_path())
+    for (fs::path path = path_; !path.empty() && !os::name_exists(path); path = path.parent_path())
       missing.push_back(path);
     std::error_code reported_when_writing;
     fs::create_directories(path_, reported_when_writing);

@@ -1,8 +1,6 @@
 #include "stores/local/leftovers.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <cstdint>
 #include <random>
@@ -36,7 +34,7 @@ bool is_interim_name(std::string_view name) {
   return fs::path(name).stem().extension().native().starts_with(mark);
 }
 
-void mark_in_use(const io::Descriptor& file) { ::flock(file.get(), LOCK_EX); }
+void mark_in_use(const os::Descriptor& file) { os::lock(file); }
 
 void remove_leftovers(const fs::path& model, bool interim_too) {
   const std::string own = mark_of(model);
@@ -48,11 +46,8 @@ void remove_leftovers(const fs::path& model, bool interim_too) {
     if (!is_hidden &&
         !(interim_too && is_interim_name(name) && name.find(own) != std::string::npos))
       continue;
-    // Network file systems lock only what is open for writing.
-    const int mode = entry->is_directory(ignored) ? O_RDONLY : O_RDWR;
-    const io::Descriptor file(
-        ::open(entry->path().c_str(), mode | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    if (file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry->path(), ignored);
+    const os::Descriptor file = os::open_to_lock(entry->path(), entry->is_directory(ignored));
+    if (file && os::try_lock(file)) fs::remove_all(entry->path(), ignored);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "io/descriptor.h"
+#include "os/files.h"
 
 namespace tenfold::stores {
 
@@ -20,7 +20,7 @@ bool is_interim_name(std::string_view name);
 
 /// Tells `remove_leftovers` that the file's writer is alive, for as long as it is open. Waits if
 /// that is removing it.
-void mark_in_use(const io::Descriptor& file);
+void mark_in_use(const os::Descriptor& file);
 
 /// Removes the hidden files and folders of this model that are not in use, and if asked its interim
 /// ones.

@@ -3,18 +3,12 @@
 
 #include <filesystem>
 
-#include "io/descriptor.h"
+#include "os/files.h"
 
 namespace tenfold::stores {
 
 /// The parent, or "." for a bare name.
 std::filesystem::path folder_of(const std::filesystem::path& file);
-
-/// Whether anything has this name, even a link that leads nowhere.
-bool name_exists(const std::filesystem::path& path);
-
-/// Whether nobody may write to the file, or this user may not. False if it is not there.
-bool is_read_only(const std::filesystem::path& path);
 
 /// It is no error if there is none.
 void remove_file(const std::filesystem::path& path);
@@ -29,7 +23,7 @@ class FolderLock {
   ~FolderLock();
 
  private:
-  io::Descriptor folder_;
+  os::Descriptor folder_;
 };
 
 /// Puts the names in a file's folder on the disk.

@@ -6,9 +6,6 @@
 // own names, to list those.
 #include "stores/local/publication.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -89,7 +86,7 @@ class Publication {
   }
 
   void put_in_place(FileSink& root) {
-    if (!sidecars_.empty() && update_.may_replace && name_exists(root.target()))
+    if (!sidecars_.empty() && update_.may_replace && os::name_exists(root.target()))
       update_.root_lists_others ? publish_interim_root() : close_old_set(root);
     for (const auto& sidecar : sidecars_) sidecar->publish(update_.may_replace);
     if (!sidecars_.empty()) sync_folder();
@@ -167,7 +164,8 @@ void publish_together(const std::filesystem::path& folder, std::span<const Place
 
 void publish_folder(const std::filesystem::path& folder, std::span<const PlacedUpdate> updates,
                     io::Job& job) {
-  if (folder.empty() || name_exists(folder)) return publish_together(folder, updates, job, true);
+  if (folder.empty() || os::name_exists(folder))
+    return publish_together(folder, updates, job, true);
   const HiddenFolder hidden(folder);
   publish_together(hidden.path(), updates, job, false);
   hidden.publish();

@@ -1,12 +1,10 @@
 #include "stores/local/whole_folder.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <cerrno>
-#include <cstdio>
 #include <set>
 
+#include "core/fail.h"
+#include "os/platform.h"
 #include "stores/local/leftovers.h"
 #include "stores/local/names.h"
 
@@ -18,8 +16,8 @@ HiddenFolder::HiddenFolder(const fs::path& target) : target_(target), path_(hidd
   std::error_code reported_below;
   fs::create_directories(folder_of(target), reported_below);
   remove_leftovers(target, false);
-  if (::mkdir(path_.c_str(), 0777) != 0) io::fail_system("create it", target_);
-  lock_ = io::Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!os::create_folder(path_)) fail_system("create it", target_.native());
+  lock_ = os::open_folder(path_);
   mark_in_use(lock_);
 }
 
@@ -29,26 +27,26 @@ HiddenFolder::~HiddenFolder() {
 }
 
 void HiddenFolder::publish() const {
-  if (::rename(path_.c_str(), target_.c_str()) == 0) return;
+  if (os::rename(path_, target_)) return;
   if (errno == ENOTEMPTY || errno == EEXIST) fail_exists(target_);
-  io::fail_system("create it", target_);
+  fail_system("create it", target_.native());
 }
 
 void HiddenFolder::replace() const {
-  if (::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
+  if (os::swap_names(path_, target_)) return;
   // Some file systems cannot swap. A kill between these steps leaves the old folder beside its
   // place.
   const fs::path aside = interim_name(target_, path_);
-  if (::rename(target_.c_str(), aside.c_str()) != 0) io::fail_system("replace it", target_);
+  if (!os::rename(target_, aside)) fail_system("replace it", target_.native());
   publish();
-  ::rename(aside.c_str(), path_.c_str());
+  os::rename(aside, path_);
 }
 
 std::uint64_t replace_folder(const fs::path& folder, const Update& update, io::Job& job) {
   std::error_code reported_when_writing;
   const fs::path target =
       fs::is_symlink(folder, reported_when_writing) ? fs::canonical(folder) : folder;
-  const bool replaces = update.may_replace && name_exists(target);
+  const bool replaces = update.may_replace && os::name_exists(target);
   const bool sync = update.is_durable || replaces;
   const HiddenFolder hidden(target);
   std::set<fs::path> folders;

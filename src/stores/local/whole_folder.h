@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "io/descriptor.h"
+#include "os/files.h"
 #include "stores/writable.h"
 
 namespace tenfold::stores {
@@ -27,7 +27,7 @@ class HiddenFolder {
  private:
   std::filesystem::path target_;
   std::filesystem::path path_;
-  io::Descriptor lock_;
+  os::Descriptor lock_;
 };
 
 /// `WritableStore::commit` for a folder that is replaced as a whole. Returns its size.

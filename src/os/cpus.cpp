@@ -1,14 +1,13 @@
-#include "io/cpus.h"
-
-#include <sched.h>
+#include "os/cpus.h"
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <string>
-#include <thread>
 
-namespace tenfold::io {
+#include "os/platform.h"
+
+namespace tenfold::os {
 namespace {
 
 /// The quota that one group sets, in CPUs; not positive if it sets none.
@@ -46,12 +45,9 @@ unsigned cpu_quota(const std::filesystem::path& root) {
 }
 
 unsigned usable_cpus() {
-  cpu_set_t cpus;
-  const unsigned allowed = ::sched_getaffinity(0, sizeof(cpus), &cpus) == 0
-                               ? static_cast<unsigned>(CPU_COUNT(&cpus))
-                               : std::thread::hardware_concurrency();
+  const unsigned allowed = std::max(allowed_cpus(), 1U);
   static const unsigned quota = cpu_quota();
   return quota != 0 ? std::min(allowed, quota) : allowed;
 }
 
-}  // namespace tenfold::io
+}  // namespace tenfold::os

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace tenfold::io {
+namespace tenfold::os {
 
 /// How many CPUs this process can keep busy, by its affinity and its quota.
 unsigned usable_cpus();
@@ -11,4 +11,4 @@ unsigned usable_cpus();
 /// limit. /proc and /sys are looked for under `root`.
 unsigned cpu_quota(const std::filesystem::path& root = "/");
 
-}  // namespace tenfold::io
+}  // namespace tenfold::os

@@ -122,10 +122,10 @@ class Pair {
     if (std::isinf(total.largest) ||
         (kernels::is_integer(a_.dtype()) && kernels::is_integer(b_.dtype())))
       return difference;
-    if (total.b_squares != 0)
-      difference.rel_error = static_cast<double>(std::sqrt(total.error_squares / total.b_squares));
-    if (const long double norms = std::sqrt(total.a_squares * total.b_squares); norms != 0)
-      difference.cosine = std::clamp(static_cast<double>(total.products / norms), -1.0, 1.0);
+    if (total.b_squares.fraction != 0)
+      difference.rel_error = total.error_squares.over(total.b_squares).root().value();
+    if (const auto norms = total.a_squares.times(total.b_squares).root(); norms.fraction != 0)
+      difference.cosine = std::clamp(total.products.over(norms).value(), -1.0, 1.0);
     return difference;
   }
 

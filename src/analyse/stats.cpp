@@ -51,16 +51,16 @@ void describe(const kernels::Summary& summary, TensorStats& stats) {
   stats.first_nonfinite = summary.first_nonfinite;
   if (summary.finite == 0) return;
   const bool whole = kernels::is_integer(stats.tensor.dtype());
-  const auto exactly = [&](long double number) {
-    return !whole             ? Value(static_cast<double>(number))
-           : number < 0x1p63L ? Value(static_cast<std::int64_t>(number))
-                              : Value(static_cast<std::uint64_t>(number));
+  const auto exactly = [&](const kernels::Precise& number) {
+    if (!whole) return Value(number.rounded);
+    const kernels::Integer integer = number.to_integer();
+    return integer >> 63 > 0 ? Value(static_cast<std::uint64_t>(integer))
+                             : Value(static_cast<std::int64_t>(integer));
   };
   stats.min = exactly(summary.min);
   stats.max = exactly(summary.max);
-  stats.mean = static_cast<double>(summary.mean);
-  stats.std =
-      static_cast<double>(std::sqrt(summary.spread / static_cast<long double>(summary.finite)));
+  stats.mean = summary.mean.rounded;
+  stats.std = summary.spread.over({static_cast<double>(summary.finite)}).root().value();
   stats.histogram = analyse::to_histogram(summary, whole);
 }
 

@@ -22,21 +22,32 @@ const T& expect(const Variant& data, std::string_view what) {
   fail(ErrorKind::invalid_argument, "the value is not {}", what);
 }
 
+/// The same number as a `T`, if that holds it exactly.
+template <class T, class From>
+std::optional<Value> exactly_as(From number) {
+  if constexpr (std::integral<T>) {
+    if (!std::in_range<T>(number)) return std::nullopt;
+  } else if constexpr (std::integral<From>) {
+    // The largest integers round up to one that `From` does not hold.
+    const auto rounded = static_cast<T>(number);
+    if (rounded >= static_cast<T>(std::numeric_limits<From>::max()) ||
+        static_cast<From>(rounded) != number)
+      return std::nullopt;
+  } else if (std::isfinite(number) && (std::abs(number) > std::numeric_limits<T>::max() ||
+                                       static_cast<T>(number) != number)) {
+    return std::nullopt;
+  }
+  return static_cast<T>(number);
+}
+
 template <class T>
 std::optional<Value> as_number(const Value& value) {
-  const bool is_integer = value.kind() == Value::Kind::integer;
-  if (!is_integer && (std::integral<T> || value.kind() != Value::Kind::floating))
-    return std::nullopt;
-  // A long double holds every one of these numbers.
-  using Exact = long double;
-  const Exact number = !is_integer             ? Exact{value.as_double()}
-                       : value.as_double() < 0 ? static_cast<Exact>(value.as_int())
-                                               : static_cast<Exact>(value.as_uint());
-  using Limits = std::numeric_limits<T>;
-  if (std::isfinite(number) &&
-      (number < Limits::lowest() || number > Limits::max() || static_cast<T>(number) != number))
-    return std::nullopt;
-  return static_cast<T>(number);
+  if (value.kind() == Value::Kind::integer)
+    return value.as_double() < 0 ? exactly_as<T>(value.as_int()) : exactly_as<T>(value.as_uint());
+  if constexpr (std::floating_point<T>) {
+    if (value.kind() == Value::Kind::floating) return exactly_as<T>(value.as_double());
+  }
+  return std::nullopt;
 }
 
 template <class... Types>

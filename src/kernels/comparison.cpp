@@ -1,6 +1,6 @@
 // Compares two runs of numbers whose types may differ. Both are widened, a tile at a time, to a
-// type that holds them exactly: double if both are narrower than 64 bits, and otherwise a complex
-// long double. One pass counts the elements outside the tolerance, and gathers the sums from which
+// type that holds them exactly: double if both are narrower than 64 bits, and otherwise `Exact`.
+// One pass counts the elements outside the tolerance, and gathers the sums from which
 // the caller works out the relative error and the cosine.
 #include "kernels/comparison.h"
 
@@ -27,16 +27,25 @@ void load_as(Numbers numbers, std::vector<T>& values) {
 }
 
 /// A type that holds every number of every dtype.
-using Exact = std::complex<long double>;
+struct Exact {
+  Precise real;
+  double imaginary = 0;
+
+  std::complex<double> rounded() const { return {real.rounded, imaginary}; }
+};
 
 template <class Via>
 void load_through(Numbers numbers, std::vector<Exact>& values) {
   std::vector<Via> loaded;
   load_as(numbers, loaded);
   values.clear();
-  for (const Via value : loaded)
-    values.emplace_back(
-        static_cast<std::conditional_t<std::integral<Via>, long double, Via>>(value));
+  for (const Via value : loaded) {
+    if constexpr (std::integral<Via>) {
+      values.push_back({Precise::of(value)});
+    } else {
+      values.push_back({{value.real()}, value.imag()});
+    }
+  }
 }
 
 void load_as(Numbers numbers, std::vector<Exact>& values) {
@@ -45,7 +54,44 @@ void load_as(Numbers numbers, std::vector<Exact>& values) {
                                     : load_through<std::complex<double>>)(numbers, values);
 }
 
-bool is_same(long double a, long double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+bool is_same(const Exact& a, const Exact& b) {
+  return is_same(a.real.rounded, b.real.rounded) && is_same(a.imaginary, b.imaginary);
+}
+
+double magnitude(double value) { return std::abs(value); }
+double magnitude(const Exact& value) {
+  return value.imaginary == 0 ? std::abs(value.real.rounded) : std::abs(value.rounded());
+}
+
+double distance(double a, double b) { return std::abs(a - b); }
+double distance(const Exact& a, const Exact& b) {
+  return magnitude(Exact{{a.real.minus(b.real)}, a.imaginary - b.imaginary});
+}
+
+/// A sum of products. Only those that a double cannot hold safely take the slow way.
+class Products {
+ public:
+  /// For numbers of under 64 bits, whose products always fit.
+  void add(double a, double b) { plain_ += a * b; }
+  void add(const Exact& a, const Exact& b) {
+    add_any(a.real.rounded, b.real.rounded);
+    add_any(a.imaginary, b.imaginary);
+  }
+  Scaled sum() const { return Scaled(extreme_) += Scaled::product(plain_, 1); }
+
+ private:
+  void add_any(double a, double b) {
+    if (const double size = std::abs(a * b); size > 0x1p-900 && size < 0x1p900) {
+      plain_ += a * b;
+    } else if (a != 0 && b != 0) {
+      extreme_ += Scaled::product(a, b);
+    }
+  }
+
+  double plain_ = 0;
+  Scaled extreme_;
+};
 
 /// Counts errors by their binary exponent, which is cheaper than summarising each one.
 class Exponents {
@@ -69,32 +115,33 @@ template <class T>
 Comparison compare_values(const std::vector<T>& as, const std::vector<T>& bs, Tolerance tolerance,
                           Exponents& exponents) {
   Comparison result{.size = as.size()};
-  decltype(std::abs(T())) a_squares = 0;
-  auto b_squares = a_squares;
-  auto error_squares = a_squares;
-  auto products = a_squares;
+  Products a_squares;
+  Products b_squares;
+  Products error_squares;
+  Products products;
   for (std::size_t i = 0; i < as.size(); ++i) {
     const T a = as[i];
     const T b = bs[i];
-    const auto error = std::abs(a - b);
-    bool differs = error > tolerance.absolute + tolerance.relative * std::abs(b);
+    const double error = distance(a, b);
+    const double allowed = tolerance.relative != 0 ? tolerance.relative * magnitude(b) : 0;
+    bool differs = error > tolerance.absolute + allowed;
     if (std::isfinite(error)) {
-      a_squares += std::norm(a);
-      b_squares += std::norm(b);
-      error_squares += error * error;
-      products += std::real(a) * std::real(b) + std::imag(a) * std::imag(b);
-      result.largest = std::max(result.largest, static_cast<double>(error));
-      exponents.add(static_cast<double>(error));
+      a_squares.add(a, a);
+      b_squares.add(b, b);
+      error_squares.add(T{error}, T{error});
+      products.add(a, b);
+      result.largest = std::max(result.largest, error);
+      exponents.add(error);
     } else {
-      differs = !is_same(std::real(a), std::real(b)) || !is_same(std::imag(a), std::imag(b));
+      differs = !is_same(a, b);
       if (differs) result.largest = HUGE_VAL;
     }
     if (differs && result.differing++ == 0) result.first = i;
   }
-  result.a_squares = a_squares;
-  result.b_squares = b_squares;
-  result.error_squares = error_squares;
-  result.products = products;
+  result.a_squares = a_squares.sum();
+  result.b_squares = b_squares.sum();
+  result.error_squares = error_squares.sum();
+  result.products = products.sum();
   return result;
 }
 
@@ -130,9 +177,9 @@ Comparison compare_as(Numbers a, Numbers b, Tolerance tolerance) {
       load_as(left, floats);
       if (const double squares = sum_of_squares(floats); std::isfinite(squares)) {
         total.merge({.size = floats.size(),
-                     .a_squares = squares,
-                     .b_squares = squares,
-                     .products = squares});
+                     .a_squares = {squares},
+                     .b_squares = {squares},
+                     .products = {squares}});
         continue;
       }
     }

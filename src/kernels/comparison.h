@@ -28,10 +28,10 @@ struct Comparison {
   /// The largest `|a - b|`; infinite if a NaN or an infinity faces a different value.
   double largest = 0;
   /// Sums over the elements that are finite on both sides: of |a|^2, |b|^2, |a - b|^2 and a b.
-  long double a_squares = 0;
-  long double b_squares = 0;
-  long double error_squares = 0;
-  long double products = 0;
+  Scaled a_squares{};
+  Scaled b_squares{};
+  Scaled error_squares{};
+  Scaled products{};
   /// A summary of `floor(log2 |a - b|)` over the errors that are finite and not zero.
   Summary exponents{};
 

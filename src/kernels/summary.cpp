@@ -20,15 +20,16 @@
 namespace tenfold::kernels {
 namespace {
 
-std::int64_t bin_of(long double value, int exponent) {
-  return static_cast<std::int64_t>(
-      std::floor(std::ldexp(static_cast<long double>(static_cast<double>(value)), -exponent)));
+std::int64_t bin_of(double value, int exponent) {
+  const double scaled = std::ldexp(value, -exponent);
+  // A tiny negative value may underflow to zero when it is scaled.
+  return scaled == 0 && value < 0 ? -1 : static_cast<std::int64_t>(std::floor(scaled));
 }
 
 /// The finest grid on which the range needs no more bins than there are.
-Bins empty_bins(long double low, long double high) {
-  int exponent = std::max(std::ilogb(std::max({-low, high, 0x1p-970L})) - 52,
-                          high > low ? std::ilogb(high - low) - 5 : 0 - 1022);
+Bins empty_bins(double low, double high) {
+  int exponent = std::max(std::ilogb(std::max({-low, high, 0x1p-970})) - 52,
+                          high > low ? std::ilogb(std::min(high - low, DBL_MAX)) - 5 : 0 - 1022);
   while (bin_of(high, exponent) - bin_of(low, exponent) >= Bins::most) ++exponent;
   return {exponent, bin_of(low, exponent)};
 }
@@ -53,8 +54,8 @@ Summary of_finite(std::span<const double> values, Weight weight) {
     low = value < low ? value : low;
     high = value > high ? value : high;
   }
-  summary.min = low;
-  summary.max = high;
+  summary.min = {low};
+  summary.max = {high};
   summary.bins = empty_bins(low, high);
   // Measuring in bin widths avoids overflow, and measuring from the first value avoids
   // cancellation.
@@ -79,8 +80,9 @@ Summary of_finite(std::span<const double> values, Weight weight) {
     const double distance = values[i] * scale - origin - mean;
     spread += distance * distance * static_cast<double>(weight(i));
   }
-  summary.mean = (static_cast<long double>(origin) + mean) / scale;
-  summary.spread = static_cast<long double>(spread) / scale / scale;
+  const Precise scaled_mean = Precise{origin}.plus(mean);
+  summary.mean = {scaled_mean.rounded / scale, scaled_mean.rest / scale};
+  summary.spread = {spread, 2 * summary.bins.exponent};
   return summary;
 }
 
@@ -99,24 +101,23 @@ void widen_to_doubles(DType dtype, std::span<const std::byte> elements,
 }
 
 /// Recomputes the minimum, maximum, mean and spread of 64-bit integers, which doubles would round.
-template <class Integer>
+template <class Whole>
 void set_exact_figures(std::span<const std::byte> elements, Summary& summary) {
-  std::vector<Integer> values(elements.size() / sizeof(Integer));
+  std::vector<Whole> values(elements.size() / sizeof(Whole));
   std::memcpy(values.data(), elements.data(), elements.size());
   const auto [low, high] = std::ranges::minmax(values);
-  summary.min = static_cast<long double>(low);
-  summary.max = static_cast<long double>(high);
-  long double sum = 0;
-  long double squares = 0;
-  for (const Integer value : values) {
-    const long double distance =
-        static_cast<long double>(value) - static_cast<long double>(values[0]);
-    sum += distance;
-    squares += distance * distance;
+  summary.min = Precise::of(low);
+  summary.max = Precise::of(high);
+  const auto count = static_cast<Integer>(values.size());
+  const Integer sum = std::accumulate(values.begin(), values.end(), Integer{0});
+  summary.mean =
+      Precise::of(sum / count).plus(static_cast<double>(sum % count) / static_cast<double>(count));
+  double spread = 0;
+  for (const Whole value : values) {
+    const double distance = Precise::of(value).minus(summary.mean);
+    spread += distance * distance;
   }
-  const long double shift = sum / static_cast<long double>(values.size());
-  summary.mean = static_cast<long double>(values[0]) + shift;
-  summary.spread = squares - sum * shift;
+  summary.spread = {spread};
 }
 
 Summary one_by_one(DType dtype, std::span<const std::byte> elements) {
@@ -211,14 +212,15 @@ void Summary::merge(const Summary& next) {
   nan += next.nan;
   inf += next.inf;
   if (next.finite == 0) return;
-  const auto share =
-      static_cast<long double>(next.finite) / static_cast<long double>(finite + next.finite);
-  const long double step = next.mean - mean;
-  spread += next.spread + step * step * static_cast<long double>(finite) * share;
-  mean += step * share;
+  const double share = static_cast<double>(next.finite) / static_cast<double>(finite + next.finite);
+  // The whole distance between the means could overflow.
+  const double half_step = next.mean.halved().minus(mean.halved());
+  spread += next.spread;
+  spread += Scaled::product(half_step, half_step).times({static_cast<double>(finite) * share, 2});
+  mean = finite == 0 ? next.mean : mean.plus(half_step * share).plus(half_step * share);
   min = std::min(min, next.min);
   max = std::max(max, next.max);
-  Bins joined = empty_bins(static_cast<double>(min), static_cast<double>(max));
+  Bins joined = empty_bins(min.rounded, max.rounded);
   if (finite != 0) pour(bins, joined);
   pour(next.bins, joined);
   bins = joined;

@@ -10,6 +10,8 @@
 #include <optional>
 #include <span>
 
+#include "kernels/wide.h"
+
 namespace tenfold::kernels {
 
 /// A histogram in which `counts[i]` is the number of values `x` with `floor(x / 2^exponent)` equal
@@ -23,7 +25,6 @@ struct Bins {
 };
 
 /// The counts cover all values; `min`, `max`, `mean`, `spread` and `bins` cover the finite ones.
-/// They use long double because it holds every 64-bit integer, and the square of every double.
 struct Summary {
   std::uint64_t finite = 0;
   std::uint64_t zeros = 0;
@@ -31,11 +32,11 @@ struct Summary {
   std::uint64_t inf = 0;
   /// The position of the first NaN or infinity.
   std::optional<std::uint64_t> first_nonfinite{};
-  long double min = HUGE_VALL;
-  long double max = -HUGE_VALL;
-  long double mean = 0;
+  Precise min{HUGE_VAL};
+  Precise max{-HUGE_VAL};
+  Precise mean{};
   /// The sum of squared distances from the mean.
-  long double spread = 0;
+  Scaled spread{};
   Bins bins{};
 
   std::uint64_t count() const { return finite + nan + inf; }

@@ -52,27 +52,35 @@ struct Digits {
   std::string exponent;
 };
 
+/// A decimal with its last digit one higher unless that is a nine.
+std::string rounded_up(std::string text) {
+  if (char& last = text[std::min(text.find('e'), text.size()) - 1]; last != '9') ++last;
+  return text;
+}
+
 /// Returns the fewest digits that tell `value` from every other value of `dtype`, with at most
 /// `most` of them after the point.
 Digits digits_of(double value, DType dtype, bool scientific, int most) {
   const int leading = value == 0 ? 0 : static_cast<int>(std::floor(std::log10(std::abs(value))));
-  const auto stands_for_it = [&](long double number, int precision) {
-    return rounded_to(dtype, parsed(fmt::format("{:.{}e}", number, precision))) == value;
+  const auto stands_for_it = [&](const std::string& decimal) {
+    return rounded_to(dtype, parsed(decimal)) == value;
   };
   int precision = 0;
-  long double shown = value;
-  for (; precision < 16 && !stands_for_it(value, precision); ++precision) {
+  bool rounds_up = false;
+  for (; precision < 16; ++precision) {
+    const std::string nearest = fmt::format("{:.{}e}", value, precision);
+    if (stands_for_it(nearest)) break;
     // Above a power of two, values are spaced twice as widely as below it, so a decimal that is
     // rounded up may read back correctly where the nearest one does not.
-    const long double above =
-        value + std::copysign(0.4L * std::pow(10.0L, leading - precision), value);
-    if (!stands_for_it(above, precision)) continue;
-    if (precision - (scientific ? 0 : leading) <= most) shown = above;
+    if (!stands_for_it(rounded_up(nearest))) continue;
+    rounds_up =
+        precision - (scientific ? 0 : leading) <= most && (scientific || precision >= leading);
     break;
   }
-  const std::string text =
-      scientific ? fmt::format("{:.{}e}", shown, std::min(precision, most))
-                 : fmt::format("{:.{}f}", shown, std::clamp(precision - leading, 0, most));
+  std::string text = scientific
+                         ? fmt::format("{:.{}e}", value, std::min(precision, most))
+                         : fmt::format("{:.{}f}", value, std::clamp(precision - leading, 0, most));
+  if (rounds_up) text = rounded_up(text);
   const std::size_t end = std::min(text.find('e'), text.size());
   const std::size_t point = std::min(text.find('.'), end);
   Digits digits{text.substr(0, point), point == end ? "" : text.substr(point + 1, end - point - 1),

@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
 struct DLManagedTensor;
@@ -59,6 +61,18 @@ TENFOLD_API Array load(const Tensor& tensor, const LoadOptions& options = {});
 /// One array for each tensor, in order, copied in parallel. Tied tensors get the same memory.
 /// Tensors that are merely equal get their own.
 TENFOLD_API std::vector<Array> load(const Archive& archive, const LoadOptions& options = {});
+
+/// A tensor of dense elements or of ggml's blocks, and exactly `nbytes()` of the caller's memory.
+struct Destination {
+  Tensor tensor;
+  std::span<std::byte> out;
+  /// For errors; may be empty.
+  std::string_view name{};
+};
+
+/// Reads all the tensors together, in parallel. Stored checksums are checked.
+TENFOLD_API void read_into(std::span<const Destination> destinations,
+                           const Execution& execution = {});
 
 /// Hands a writable array to another library. The receiver calls its deleter once.
 TENFOLD_API DLManagedTensor* to_dlpack(const Array& array);

@@ -52,6 +52,10 @@ TENFOLD_API Archive open(Archive archive, const OpenOptions& options);
 /// tensors, such as "GPTQ"; empty if it does not. It may read the config.json beside the weights.
 TENFOLD_API std::string quantization_of(const Archive& archive);
 
+/// The fields of a JSON file in the folder that the archive was opened from, such as config.json or
+/// tokenizer.json. Throws `ErrorKind::file_not_found` if there is none.
+TENFOLD_API Attributes config_of(const Archive& archive, const std::string& file = "config.json");
+
 /// The tensors whose whole names match a shell pattern in `include` (or all, if it is empty) and
 /// none in `exclude`. A pattern in `include` that matches nothing is an error.
 TENFOLD_API Archive select(Archive archive, const std::vector<std::string>& include,

@@ -109,6 +109,8 @@ class TENFOLD_API Tensor {
   const std::string& layout() const;
   /// The name of ggml's type, such as "q4_k", for a tensor of its blocks; otherwise empty.
   std::string_view block_type() const;
+  /// The number of its type in `enum ggml_type`; nothing if ggml has no such type.
+  std::optional<std::uint32_t> ggml_type() const;
   const Attributes& attributes() const;
   std::span<const Part> parts() const;
   const Part& part(std::string_view name) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenfold/dtype.h>
+#include <tenfold/error.h>
 #include <tenfold/export.h>
 
 #include <concepts>
@@ -19,8 +20,11 @@
 
 namespace tenfold {
 
+class Attributes;
+
 /// An immutable metadata value. Numbers remember their width, and arrays their element type.
-/// Each `as_` function throws if the value is of another kind or does not fit.
+/// Each `as_` function throws if the value is of another kind or does not fit. For a value
+/// from `Attributes`, the error names its key.
 class TENFOLD_API Value {
  public:
   enum class Kind : std::uint8_t { null, boolean, integer, floating, string, bytes, array, map };
@@ -61,6 +65,10 @@ class TENFOLD_API Value {
   const Bytes& as_bytes() const;
   const Array& as_array() const;
   const Map& as_map() const;
+  /// As a bool, a number, a `std::string`, the `Attributes` of a map, or a `std::vector` of any of
+  /// these. An integer must fit, and a number that is asked for as a float is rounded.
+  template <class T>
+  T as() const;
 
   /// The same number, boolean or text as this type, or an array with each element so; nothing if
   /// that would change it. Bytes may become a string.
@@ -71,12 +79,21 @@ class TENFOLD_API Value {
 
  private:
   struct Items;
+  friend class Attributes;
+  [[noreturn]] void refuse(std::string_view expected) const;
+  [[noreturn]] void refuse_item(std::size_t index, const Error& cause) const;
+  template <class T>
+  const T& expect(std::string_view expected) const;
+  float as_float() const;
+  Attributes as_attributes() const;
   friend Value deferred_array(std::function<Array()> make, std::optional<DType> element_type);
 
   std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, Bytes,
                std::shared_ptr<Items>, std::shared_ptr<const Map>>
       data_;
   std::optional<DType> dtype_;
+  /// For errors only.
+  std::shared_ptr<const std::string> key_;
 };
 
 /// Named values, in order.
@@ -112,6 +129,36 @@ class TENFOLD_API Attributes {
   /// Each key's position, if there are too many to search.
   std::map<std::string, std::size_t, std::less<>> positions_;
 };
+
+template <class T>
+T Value::as() const {
+  if constexpr (std::same_as<T, bool>) {
+    return as_bool();
+  } else if constexpr (std::same_as<T, float>) {
+    return as_float();
+  } else if constexpr (std::same_as<T, double>) {
+    return as_double();
+  } else if constexpr (std::integral<T>) {
+    const auto number = kind() == Kind::integer ? with_type(dtype_of<T>()) : std::nullopt;
+    if (!number) refuse("an integer that fits " + std::string(to_string(dtype_of<T>())));
+    return std::is_signed_v<T> ? static_cast<T>(number->as_int())
+                               : static_cast<T>(number->as_uint());
+  } else if constexpr (std::same_as<T, std::string>) {
+    return as_string();
+  } else if constexpr (std::same_as<T, Attributes>) {
+    return as_attributes();
+  } else {
+    const Array& items = as_array();
+    T values;
+    values.reserve(items.size());
+    try {
+      for (const Value& item : items) values.push_back(item.as<typename T::value_type>());
+    } catch (const Error& cause) {
+      refuse_item(values.size(), cause);
+    }
+    return values;
+  }
+}
 
 /// JSON in printable ASCII, on one line unless `indent` is given. What JSON has no word for
 /// becomes a string: bytes in hexadecimal, "NaN", "Infinity", and map keys as their own JSON.

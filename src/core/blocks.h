@@ -1,6 +1,8 @@
 /// ggml's quantized types, which store a run of elements and its scales as one block.
 #pragma once
 
+#include <tenfold/dtype.h>
+
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -37,6 +39,23 @@ enum class BlockId : std::uint8_t {
   q1_0 = 41,
   q2_0 = 42,
 };
+
+/// The ggml types that are not blocks.
+struct PlainType {
+  std::uint32_t id;
+  DType dtype;
+};
+
+constexpr auto plain_types = std::to_array<PlainType>({
+    {0, DType::float32},
+    {1, DType::float16},
+    {24, DType::int8},
+    {25, DType::int16},
+    {26, DType::int32},
+    {27, DType::int64},
+    {28, DType::float64},
+    {30, DType::bfloat16},
+});
 
 struct BlockType {
   BlockId id;

@@ -16,12 +16,6 @@
 namespace tenfold {
 namespace {
 
-template <class T, class Variant>
-const T& expect(const Variant& data, std::string_view what) {
-  if (const auto* held = std::get_if<T>(&data)) return *held;
-  fail(ErrorKind::invalid_argument, "the value is not {}", what);
-}
-
 /// The same number as a `T`, if that holds it exactly.
 template <class T, class From>
 std::optional<Value> exactly_as(From number) {
@@ -58,6 +52,31 @@ std::optional<Value> as_one_of(const Value& value, DType dtype) {
 }
 
 }  // namespace
+
+void Value::refuse(std::string_view expected) const {
+  fail(ErrorKind::invalid_argument, "the value{} is not {}", key_ ? " of " + quote(*key_) : "",
+       expected);
+}
+
+void Value::refuse_item(std::size_t index, const Error& cause) const {
+  fail(ErrorKind::invalid_argument, "item {}{}: {}", index, key_ ? " of " + quote(*key_) : "",
+       cause.message());
+}
+
+template <class T>
+const T& Value::expect(std::string_view expected) const {
+  if (const auto* held = std::get_if<T>(&data_)) return *held;
+  refuse(expected);
+}
+
+float Value::as_float() const {
+  const double number = as_double();
+  if (std::isfinite(number) && std::abs(number) > std::numeric_limits<float>::max())
+    refuse("a number that fits float32");
+  return static_cast<float>(number);
+}
+
+Attributes Value::as_attributes() const { return fields_of(*this); }
 
 std::optional<Value> Value::with_type(DType dtype) const {
   if (kind() == Kind::array) {
@@ -112,34 +131,34 @@ Value::Kind Value::kind() const {
   return kinds.at(data_.index());
 }
 
-bool Value::as_bool() const { return expect<bool>(data_, "a boolean"); }
+bool Value::as_bool() const { return expect<bool>("a boolean"); }
 
 std::int64_t Value::as_int() const {
   const auto* number = std::get_if<std::uint64_t>(&data_);
   if (number != nullptr && std::in_range<std::int64_t>(*number)) {
     return static_cast<std::int64_t>(*number);
   }
-  return expect<std::int64_t>(data_, "an integer that fits int64");
+  return expect<std::int64_t>("an integer that fits int64");
 }
 
 std::uint64_t Value::as_uint() const {
   const auto* number = std::get_if<std::int64_t>(&data_);
   if (number != nullptr && *number >= 0) return static_cast<std::uint64_t>(*number);
-  return expect<std::uint64_t>(data_, "an integer of zero or more");
+  return expect<std::uint64_t>("an integer of zero or more");
 }
 
 double Value::as_double() const {
   if (const auto* number = std::get_if<std::int64_t>(&data_)) return static_cast<double>(*number);
   if (const auto* number = std::get_if<std::uint64_t>(&data_)) return static_cast<double>(*number);
-  return expect<double>(data_, "a number");
+  return expect<double>("a number");
 }
 
-const std::string& Value::as_string() const { return expect<std::string>(data_, "a string"); }
+const std::string& Value::as_string() const { return expect<std::string>("a string"); }
 
-const Value::Bytes& Value::as_bytes() const { return expect<Bytes>(data_, "bytes"); }
+const Value::Bytes& Value::as_bytes() const { return expect<Bytes>("bytes"); }
 
 const Value::Array& Value::as_array() const {
-  Items& held = *expect<std::shared_ptr<Items>>(data_, "an array");
+  Items& held = *expect<std::shared_ptr<Items>>("an array");
   if (!held.is_made) {
     // `make` runs outside the lock, since it may wait for another lock, such as Python's GIL.
     Array items = held.make();
@@ -150,9 +169,7 @@ const Value::Array& Value::as_array() const {
   return held.items;
 }
 
-const Value::Map& Value::as_map() const {
-  return *expect<std::shared_ptr<const Map>>(data_, "a map");
-}
+const Value::Map& Value::as_map() const { return *expect<std::shared_ptr<const Map>>("a map"); }
 
 bool Value::operator==(const Value& other) const {
   if (kind() != other.kind() || dtype_ != other.dtype_) return false;
@@ -167,7 +184,8 @@ bool Value::operator==(const Value& other) const {
 
 Attributes::Attributes(std::vector<Entry> entries) : entries_(std::move(entries)) {
   std::unordered_set<std::string_view> keys;
-  for (const auto& [key, value] : entries_) {
+  for (auto& [key, value] : entries_) {
+    value.key_ = std::make_shared<const std::string>(key);
     if (!keys.insert(key).second) {
       fail(ErrorKind::invalid_argument, "the metadata key {} comes twice", quote(key));
     }
@@ -200,6 +218,7 @@ const Value& Attributes::at(std::string_view key) const {
 }
 
 void Attributes::set(std::string key, Value value) {
+  value.key_ = std::make_shared<const std::string>(key);
   if (const std::size_t position = position_of(key); position < size()) {
     entries_[position].second = std::move(value);
     return;

@@ -1,5 +1,8 @@
 #include "layouts/ggml.h"
 
+#include <algorithm>
+#include <charconv>
+
 #include "core/checked.h"
 #include "model/layout.h"
 #include "transforms/indexing.h"
@@ -34,6 +37,19 @@ const BlockType* ggml_type_of(const Tensor& tensor) {
                       tensor.attributes().at("elems_per_block").as_uint() == type->elements &&
                       tensor.attributes().at("block_bytes").as_uint() == type->bytes;
   return agrees ? type : nullptr;
+}
+
+std::optional<std::uint32_t> Tensor::ggml_type() const {
+  if (const BlockType* type = ggml_type_of(*this)) return static_cast<std::uint32_t>(type->id);
+  if (!is_dense(*this)) return std::nullopt;
+  // The name of a type that GGUF's reader did not know starts with its number.
+  if (const auto& opaque = parts()[0].opaque; opaque && opaque->format == "gguf") {
+    const std::string_view name = opaque->name;
+    if (std::uint32_t id = 0; std::from_chars(name.begin(), name.end(), id).ec == std::errc())
+      return id;
+  }
+  const auto* plain = std::ranges::find(plain_types, dtype(), &PlainType::dtype);
+  return plain == plain_types.end() ? std::nullopt : std::optional(plain->id);
 }
 
 Tensor slice_blocks(const Tensor& tensor, const std::vector<Index>& given) {

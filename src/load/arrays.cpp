@@ -5,12 +5,18 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "io/memory.h"
+#include "layouts/ggml.h"
 #include "model/layout.h"
 #include "transforms/cast.h"
 #include "transforms/elements.h"
 #include "transforms/strided.h"
 
 namespace tenfold::loading {
+
+const SourcePtr& stored_bytes(const Tensor& tensor) {
+  if (ggml_type_of(tensor) != nullptr) return tensor.parts()[0].source;
+  return fixed_width_part(tensor, "read the bytes of").source;
+}
 
 SourcePtr ArrayPlanner::plan(const Tensor& stored, bool may_map, bool may_cast, Array& array) {
   // Counting references is much of what a small tensor costs, so none is taken without need.

@@ -9,6 +9,9 @@
 
 namespace tenfold::loading {
 
+/// The bytes of a tensor of dense elements or of ggml's blocks. Throws for any other.
+const SourcePtr& stored_bytes(const Tensor& tensor);
+
 /// Decides for each tensor whether its stored bytes can serve as an array, and maps them if so.
 class ArrayPlanner {
  public:

@@ -68,6 +68,25 @@ Tensor cast_floats(const Tensor& tensor, DType dtype, Casting cast) {
   return transforms::cast_floating(tensor, dtype, cast);
 }
 
+void read_into(std::span<const Destination> destinations, const Execution& execution) {
+  std::vector<io::Input> inputs;
+  std::vector<std::span<std::byte>> outputs;
+  for (const auto& [tensor, out, name] : destinations) {
+    try {
+      inputs.push_back(
+          {loading::stored_bytes(tensor), name.empty() ? std::nullopt : std::optional(name)});
+      if (out.size() != tensor.nbytes())
+        fail(ErrorKind::invalid_argument, "the tensor has {} bytes, but there is room for {}",
+             tensor.nbytes(), out.size());
+    } catch (Error& error) {
+      if (!name.empty()) error.in_tensor(name);
+      throw;
+    }
+    outputs.push_back(out);
+  }
+  io::read_all(inputs, outputs, execution);
+}
+
 Array load(const Tensor& tensor, const LoadOptions& options) {
   Loader loader(options, 1, false);
   loader.add(tensor, std::nullopt, true);

@@ -1,5 +1,7 @@
 #include "model/config.h"
 
+#include <tenfold/open.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -22,6 +24,15 @@ std::optional<Config> Config::read(const stores::Store& folder, const std::strin
     if (object.kind() != Value::Kind::map) reject("it is not a JSON object");
     return Config(std::move(object), source->name());
   });
+}
+
+Attributes config_of(const Archive& archive, const std::string& file) {
+  const auto& origin = origin_of(archive);
+  const auto config = origin && origin->folder ? Config::read(*origin->folder, file) : std::nullopt;
+  if (!config) fail(ErrorKind::file_not_found, "there is no {} beside the tensors", quote(file));
+  Attributes fields;
+  for (const auto& [key, value] : config->fields()) fields.set(key.as_string(), value);
+  return fields;
 }
 
 const Value* Config::find(std::string_view key) const {

@@ -57,7 +57,8 @@ std::optional<std::uint32_t> file_type_of(const Archive& archive) {
       {ggml_id(BlockId::q6_k), FileType::mostly_q6_k},
   };
   std::map<std::uint32_t, std::uint64_t> elements;
-  for (const auto& [name, tensor] : archive) elements[type_id(tensor).value_or(0)] += tensor.size();
+  for (const auto& [name, tensor] : archive)
+    elements[tensor.ggml_type().value_or(0)] += tensor.size();
   if (elements.empty()) return std::nullopt;
   const auto found = file_types.find(
       std::ranges::max_element(elements, {}, [](auto each) { return each.second; })->first);

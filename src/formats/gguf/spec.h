@@ -21,30 +21,10 @@ constexpr std::string_view split_number_key = "split.no";
 constexpr std::string_view split_count_key = "split.count";
 constexpr std::string_view split_tensors_key = "split.tensors.count";
 
-/// The ggml types that are not blocks.
-struct PlainType {
-  std::uint32_t id;
-  DType dtype;
-};
-
-constexpr auto plain_types = std::to_array<PlainType>({
-    {0, DType::float32},
-    {1, DType::float16},
-    {24, DType::int8},
-    {25, DType::int16},
-    {26, DType::int32},
-    {27, DType::int64},
-    {28, DType::float64},
-    {30, DType::bfloat16},
-});
-
 /// Whether a block has fields of more than one byte, so that byte order matters to it.
 constexpr bool has_byte_order(const BlockType& type) {
   return type.id != BlockId::mxfp4 && type.id != BlockId::nvfp4;
 }
-
-/// Returns the tensor's ggml type id, or nullopt if GGUF cannot hold the tensor.
-std::optional<std::uint32_t> type_id(const Tensor& tensor);
 
 /// An opaque type's name starts with its ggml id, and contains this if its bytes are big-endian.
 constexpr std::string_view big_endian_mark = "big-endian";

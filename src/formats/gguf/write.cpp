@@ -126,7 +126,7 @@ FilePlan plan_file(std::span<const Archive::Entry> entries, const Attributes& me
     header.number<std::uint32_t>(static_cast<std::uint32_t>(tensor.shape().size()));
     for (const std::uint64_t length : std::views::reverse(tensor.shape()))
       header.number<std::uint64_t>(length);
-    header.number<std::uint32_t>(type_id(tensor).value_or(0));
+    header.number<std::uint32_t>(tensor.ggml_type().value_or(0));
     header.number<std::uint64_t>(offsets.back());
   }
 
@@ -152,20 +152,8 @@ FilePlan plan_file(std::span<const Archive::Entry> entries, const Attributes& me
 
 }  // namespace
 
-std::optional<std::uint32_t> type_id(const Tensor& tensor) {
-  if (const BlockType* type = ggml_type_of(tensor)) return static_cast<std::uint32_t>(type->id);
-  if (!is_dense(tensor)) return std::nullopt;
-  if (const auto& opaque = tensor.parts()[0].opaque; opaque && opaque->format == format_id) {
-    const std::string_view name = opaque->name;
-    if (std::uint32_t id = 0; std::from_chars(name.begin(), name.end(), id).ec == std::errc())
-      return id;
-  }
-  const auto* plain = std::ranges::find(plain_types, tensor.dtype(), &PlainType::dtype);
-  return plain == plain_types.end() ? std::nullopt : std::optional(plain->id);
-}
-
 std::optional<Objection> objection_to(std::string_view /*name*/, const Tensor& tensor) {
-  return type_id(tensor) ? std::nullopt : std::optional(objection_to_type(tensor));
+  return tensor.ggml_type() ? std::nullopt : std::optional(objection_to_type(tensor));
 }
 
 FilePlan plan(const Archive& archive, const OutputFile& file) {

@@ -6,7 +6,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(tenfold REQUIRED)
 endif()
 
-foreach(source convert.cpp halve.cpp embedded.cpp sum.c)
+foreach(source convert.cpp halve.cpp embedded.cpp engine.cpp engine_in_c.c sum.c)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE tenfold::tenfold)

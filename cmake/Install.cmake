@@ -1,16 +1,39 @@
 include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tenfold)
 
-install(TARGETS tenfold EXPORT tenfold)
-install(TARGETS tenfold_cli)
+install(TARGETS tenfold EXPORT tenfold INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET tenfold_cli)
+  install(TARGETS tenfold_cli)
+endif()
 install(DIRECTORY include/tenfold TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
-# The shared library hides its dependencies, so the exported target is the whole package.
-install(EXPORT tenfold NAMESPACE tenfold:: FILE tenfoldConfig.cmake DESTINATION ${package_dir})
+# A shared library hides its dependencies. The users of a static one link them, by these names.
+set(library_names "")
+set(library_folders "")
+set(private_flags "")
+get_target_property(library_type tenfold TYPE)
+if(library_type STREQUAL STATIC_LIBRARY)
+  foreach(path IN LISTS linked_libraries)
+    cmake_path(GET path STEM stem)
+    cmake_path(GET path PARENT_PATH folder)
+    string(REGEX REPLACE "^lib" "" name ${stem})
+    list(APPEND library_names ${name})
+    list(APPEND library_folders ${folder})
+  endforeach()
+  list(REMOVE_DUPLICATES library_folders)
+  list(TRANSFORM library_folders PREPEND -L OUTPUT_VARIABLE folder_flags)
+  list(TRANSFORM library_names PREPEND -l OUTPUT_VARIABLE name_flags)
+  string(JOIN " " private_flags "" ${folder_flags} ${name_flags} -lstdc++ -lm -ldl -pthread)
+endif()
+
+install(EXPORT tenfold NAMESPACE tenfold:: FILE tenfoldTargets.cmake DESTINATION ${package_dir})
+configure_file(cmake/tenfoldConfig.cmake.in tenfoldConfig.cmake @ONLY)
 write_basic_package_version_file(tenfoldConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/tenfoldConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/tenfoldConfig.cmake ${PROJECT_BINARY_DIR}/tenfoldConfigVersion.cmake
+        DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 configure_file(cmake/tenfold.pc.in tenfold.pc @ONLY)

@@ -5,8 +5,8 @@ function(tenfold_unite_by_folder target)
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
   endif()
   get_target_property(sources ${target} SOURCES)
-  # These include themselves once for each SIMD target.
-  list(FILTER sources EXCLUDE REGEX "/simd_[a-z]+\\.cpp$")
+  # These are compiled for SIMD targets of their own.
+  list(FILTER sources EXCLUDE REGEX "/(simd_[a-z]+|xxh3_avx2)\\.cpp$")
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)

@@ -95,9 +95,10 @@ std::string from_name(nb::handle name) {
     throw Error(ErrorKind::invalid_argument,
                 std::string("a name must be a str, not ") + nb::repr(name).c_str());
   }
-  if (PyUnicode_IS_COMPACT_ASCII(name.ptr()))
-    return {static_cast<const char*>(PyUnicode_DATA(name.ptr())),
-            static_cast<std::size_t>(PyUnicode_GET_LENGTH(name.ptr()))};
+  Py_ssize_t size = 0;
+  if (const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size))
+    return {text, static_cast<std::size_t>(size)};
+  PyErr_Clear();  // It has lone surrogates.
   const auto bytes = nb::borrow<nb::bytes>(
       checked(PyUnicode_AsEncodedString(name.ptr(), "utf-8", "surrogateescape")));
   return {bytes.c_str(), bytes.size()};

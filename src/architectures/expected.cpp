@@ -1,6 +1,7 @@
 #include "architectures/expected.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tenfold/blend.h>
 #include <tenfold/convert.h>
 #include <tenfold/error.h>

@@ -1,6 +1,7 @@
 #include "cli/modules.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <tenfold/text.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tenfold/stats.h>
 #include <tenfold/text.h>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tenfold/text.h>
 #include <tenfold/verify.h>
 

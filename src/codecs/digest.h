@@ -46,6 +46,9 @@ class Hasher {
   virtual std::string finish() = 0;
 };
 
+/// `Hasher::start` for the algorithms that libcrypto has.
+std::unique_ptr<Hasher> start_sha(Algorithm algorithm);
+
 /// Reads a whole source on this thread, and returns its digest in lowercase hexadecimal. Throws if
 /// the source fails its own checksum. Progress is counted on `job`, if one is given.
 std::string digest_of(const ByteSource& source, Algorithm algorithm, io::Job* job = nullptr);

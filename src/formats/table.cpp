@@ -42,6 +42,7 @@ std::span<const Format> readers() {
              .read = safetensors::read,
              .objection_to = safetensors::objection_to,
              .plan = safetensors::plan},
+#ifndef TENFOLD_WITHOUT_ZT
       Format{.id = "zt",
              .extensions = {".zt"},
              .model_names = {"model.zt"},
@@ -56,6 +57,8 @@ std::span<const Format> readers() {
              .read = zt::read,
              .objection_to = zt::objection_to,
              .plan = zt::plan},
+#endif
+#ifndef TENFOLD_WITHOUT_GGUF
       Format{.id = "gguf",
              .extensions = {".gguf"},
              .sharding = Sharding::numbered,
@@ -68,12 +71,16 @@ std::span<const Format> readers() {
              .plan = gguf::plan,
              .needs_float32 = gguf::needs_float32,
              .describe_types = gguf::describe_types},
+#endif
+#ifndef TENFOLD_WITHOUT_DCP
       // Its .metadata is a pickle, so it comes before torch.
       Format{.id = "dcp",
              .detect = dcp::detect,
              .read = dcp::read,
              .detect_folder = dcp::detect_folder,
              .read_folder = dcp::read_folder},
+#endif
+#ifndef TENFOLD_WITHOUT_TORCH
       Format{
           .id = "torch",
           .extensions = {".pt", ".pth", ".bin", ".ckpt"},
@@ -88,12 +95,16 @@ std::span<const Format> readers() {
           .read = torch::read,
           .objection_to = torch::objection_to,
           .plan = torch::plan},
+#endif
+#ifndef TENFOLD_WITHOUT_NUMPY
       Format{.id = "npy",
              .extensions = {".npy"},
              .detect = numpy::detect_npy,
              .read = numpy::read_npy,
              .objection_to = numpy::npy_objection_to,
              .plan = numpy::plan_npy},
+#endif
+#ifndef TENFOLD_WITHOUT_CARTON
       Format{.id = "carton",
              .extensions = {".carton"},
              .model_names = {"carton.toml", "index.toml", "tensor_data/index.toml"},
@@ -105,11 +116,15 @@ std::span<const Format> readers() {
              .read = carton::read,
              .objection_to = carton::objection_to,
              .plan = carton::plan},
+#endif
+#ifndef TENFOLD_WITHOUT_RTEN
       Format{.id = "rten",
              .extensions = {".rten"},
              .has_own_names = true,
              .detect = rten::detect,
              .read = rten::read},
+#endif
+#ifndef TENFOLD_WITHOUT_HDF5
       Format{.id = "hdf5",
              .extensions = {".h5", ".hdf5", ".keras"},
              .model_names = {"model.weights.h5", "tf_model.h5"},
@@ -122,6 +137,8 @@ std::span<const Format> readers() {
              .read = hdf5::read,
              .objection_to = hdf5::objection_to,
              .plan = hdf5::plan},
+#endif
+#ifndef TENFOLD_WITHOUT_NUMPY
       Format{.id = "npz",
              .extensions = {".npz"},
              .compressions = {"deflate"},
@@ -130,13 +147,19 @@ std::span<const Format> readers() {
              .read = numpy::read_npz,
              .objection_to = numpy::npz_objection_to,
              .plan = numpy::plan_npz},
+#endif
+#ifndef TENFOLD_WITHOUT_DEEPSPEED
       Format{.id = "deepspeed",
              .detect_folder = deepspeed::detect_folder,
              .read_folder = deepspeed::read_folder},
+#endif
+#ifndef TENFOLD_WITHOUT_ORBAX
       Format{.id = "orbax",
              .has_own_names = true,
              .detect_folder = orbax::detect_folder,
              .read_folder = orbax::read_folder},
+#endif
+#ifndef TENFOLD_WITHOUT_ZARR
       Format{.id = "zarr",
              .extensions = {".zarr"},
              .model_names = {"zarr.json", ".zgroup", ".zarray"},
@@ -150,6 +173,8 @@ std::span<const Format> readers() {
              .read_folder = zarr::read_folder,
              .objection_to = zarr::objection_to,
              .plan = zarr::plan},
+#endif
+#ifndef TENFOLD_WITHOUT_TENSORFLOW
       Format{.id = "tensorflow",
              .possible_names = {"*.index"},
              .has_own_names = true,
@@ -157,6 +182,8 @@ std::span<const Format> readers() {
              .read = tensorflow::read,
              .detect_folder = tensorflow::detect_folder,
              .read_folder = tensorflow::read_folder},
+#endif
+#ifndef TENFOLD_WITHOUT_ONNX
       Format{.id = "onnx",
              .extensions = {".onnx", ".pb"},
              .model_names = {"model.onnx"},
@@ -168,12 +195,15 @@ std::span<const Format> readers() {
              .read = onnx::read,
              .objection_to = onnx::objection_to,
              .plan = onnx::plan},
+#endif
+#ifndef TENFOLD_WITHOUT_FLAX
       Format{.id = "flax",
              .extensions = {".msgpack"},
              .model_names = {"flax_model.msgpack"},
              .has_own_names = true,
              .detect = flax::detect,
              .read = flax::read},
+#endif
       // The indexes come last. Any JSON that is no other is taken for a set's.
       Format{.model_names = {distributed::index_name},
              .detect = distributed::detect,
@@ -221,7 +251,12 @@ const Format* by_folder_extension(const std::filesystem::path& path) {
 
 std::string content_digest(const Archive& archive, codecs::Algorithm algorithm,
                            const Execution& execution) {
+#ifndef TENFOLD_WITHOUT_ZT
   return zt::content_digest(archive, algorithm, execution);
+#else
+  (void)archive, (void)algorithm, (void)execution;
+  fail(ErrorKind::unsupported, "the digest is zTensor's, and this build of Tenfold leaves zt out");
+#endif
 }
 
 std::string list_ids() {

@@ -4,7 +4,7 @@
 // rounds to odd: it truncates, and sets the lowest bit if anything was lost.
 #include "kernels/cast.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #include "passes/retype.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

@@ -6,8 +6,8 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "os/files.h"
 #include "stores/local/file_sink.h"
-#include "stores/local/names.h"
 
 namespace tenfold {
 namespace {
@@ -91,7 +91,7 @@ Value list_of(const Archive& archive, Describe describe) {
 
 void save_page(Value::Map data, const std::filesystem::path& path, std::string_view title) {
   const bool is_named_as_page = lowercase(path.extension().native()).starts_with(".htm");
-  if (!format_of(path).empty() || (!is_named_as_page && stores::name_exists(path)))
+  if (!format_of(path).empty() || (!is_named_as_page && os::name_exists(path)))
     throw Error(ErrorKind::invalid_argument,
                 "this is the name of a tensor file or some other, not of a web page")
         .in_file(path.native());

@@ -3,6 +3,7 @@
 // elements together, so that they share a width, and then lays them out in nested brackets. The
 // rest of the file parses expressions such as `name[0, 2:8]`.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <tenfold/show.h>
 
 #include <algorithm>

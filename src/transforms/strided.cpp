@@ -7,6 +7,7 @@
 #include "transforms/strided.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

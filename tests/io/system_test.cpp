@@ -44,7 +44,7 @@ TEST(CpuQuota, IsZeroWithoutALimit) {
             0);
 }
 
-TEST(LocalFile, IsKnownToBeColdByAUserWhoMayNotWriteIt) {
+TEST(LinuxFile, IsKnownToBeColdByAUserWhoMayNotWriteIt) {
   constexpr std::size_t size = 4 << 20;
   const Folder folder;
   write_file(folder / "f", std::string(size, 'x'));
@@ -61,7 +61,7 @@ TEST(LocalFile, IsKnownToBeColdByAUserWhoMayNotWriteIt) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(LocalFile, OpensOnceALeaseOnItIsGivenUp) {
+TEST(LinuxFile, OpensOnceALeaseOnItIsGivenUp) {
   const Folder folder;
   write_file(folder / "f", "abc");
   const os::Descriptor holder(::open((folder / "f").c_str(), O_RDWR));

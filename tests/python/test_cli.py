@@ -209,19 +209,3 @@ def test_a_closed_pipe_ends_the_command_quietly():
     tenfold.save({f"tensor{n}": np.ones(1) for n in range(20_000)}, "m.safetensors")
     line = f"trap '' PIPE; '{COMMAND}' ls m.safetensors | head -1"
     assert subprocess.run(["bash", "-c", line], capture_output=True, check=True).stderr == b""
-
-
-@pytest.mark.heavy
-def test_an_xxhash_without_its_dispatch_functions_will_do():
-    source = b"#include <xxhash.h>"
-    flags = ["-shared", "-fPIC", "-DXXH_STATIC_LINKING_ONLY", "-DXXH_IMPLEMENTATION"]
-    subprocess.run(["cc", *flags, "-xc", "-", "-o", "libxxhash.so.0"], input=source, check=True)
-    tenfold.save({"w": np.arange(100_000)}, "m.zt")
-    program = (
-        "import tenfold; print(tenfold.hash('m.zt'), tenfold.verify('m.zt').ok);"
-        "print(open('/proc/self/maps').read())"
-    )
-    environment = os.environ | {"LD_LIBRARY_PATH": os.getcwd(), "PYTHONPATH": str(BUILD / "python")}
-    output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
-    assert output.startswith(f"{tenfold.hash('m.zt')} True")
-    assert os.path.abspath("libxxhash.so.0") in output

@@ -3,7 +3,7 @@
 #ifdef TENFOLD_HAS_BLOSC
 #include <blosc.h>
 #endif
-#ifdef TENFOLD_HAS_LIBLZ4
+#ifdef TENFOLD_HAS_LZ4
 #include <lz4.h>
 #endif
 #ifdef TENFOLD_HAS_SNAPPY
@@ -51,7 +51,7 @@ void decode_blosc(std::span<const std::byte> frame, std::span<std::byte> out) {
 
 void decode_lz4([[maybe_unused]] std::span<const std::byte> block,
                 [[maybe_unused]] std::span<std::byte> out) {
-#ifdef TENFOLD_HAS_LIBLZ4
+#ifdef TENFOLD_HAS_LZ4
   if (std::max(block.size(), out.size()) > std::numeric_limits<int>::max()) reject_block("lz4");
   const int size = static_cast<int>(out.size());
   if (LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),

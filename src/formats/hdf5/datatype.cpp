@@ -6,6 +6,7 @@
 #include "formats/hdf5/datatype.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

@@ -7,6 +7,7 @@
 #include "formats/numpy/array.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

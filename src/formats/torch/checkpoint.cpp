@@ -1,6 +1,7 @@
 #include "formats/torch/checkpoint.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "codecs/tar.h"
 #include "core/fail.h"

@@ -3,6 +3,7 @@
 #include "formats/zarr/array.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <list>

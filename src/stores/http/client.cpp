@@ -18,6 +18,7 @@
 #include "stores/http/hub.h"
 #include "stores/http/settings.h"
 #include "stores/http/url.h"
+#include "stores/servers.h"
 
 namespace tenfold::http {
 namespace {
@@ -72,7 +73,7 @@ std::string follow(const Response& response) {
   const std::string query = written.substr(std::min(written.size(), written.find('?')));
   std::optional<Url> next;
   try {
-    next.emplace(is_url(written) ? written : resolved + query);
+    next.emplace(stores::is_url(written) ? written : resolved + query);
   } catch (const Error& error) {
     fail(ErrorKind::io, "the server redirects, but {}", error.message());
   }

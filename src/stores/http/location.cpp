@@ -14,8 +14,7 @@
 #include "stores/http/settings.h"
 #include "stores/http/url.h"
 
-namespace tenfold {
-namespace http {
+namespace tenfold::http {
 namespace {
 
 long timeout_seconds() {
@@ -30,12 +29,6 @@ long timeout_seconds() {
 std::string scheme_of(std::string_view url) { return lowercase(url.substr(0, url.find("://"))); }
 
 }  // namespace
-
-bool is_url(const std::filesystem::path& path) {
-  const std::string_view text = path.native();
-  const auto end = text.find("://");
-  return end != std::string_view::npos && is_plain_word(text.substr(0, end), "+");
-}
 
 Location::Location(const std::string& url) : name(url) {
   const std::string scheme = scheme_of(url);
@@ -79,10 +72,4 @@ Location Location::child(std::string_view relative) const {
   return file;
 }
 
-}  // namespace http
-
-std::string display_name(const std::filesystem::path& source) {
-  return http::is_url(source) ? http::Location(source).name : source.native();
-}
-
-}  // namespace tenfold
+}  // namespace tenfold::http

@@ -7,9 +7,6 @@
 
 namespace tenfold::http {
 
-/// Whether the text starts with a scheme and "://".
-bool is_url(const std::filesystem::path& path);
-
 /// A server, and how to talk to it. It is read from the URL and the environment once.
 struct Service {
   enum class Kind : std::uint8_t { web, s3, hub };

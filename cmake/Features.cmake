@@ -1,0 +1,37 @@
+# Works out from the options which formats are built, and what those need.
+# Sets `formats` and `left_out_formats` to folders of src/formats, and the variables `needs_*`.
+
+file(GLOB folders RELATIVE ${PROJECT_SOURCE_DIR}/src/formats ${PROJECT_SOURCE_DIR}/src/formats/*)
+list(FILTER folders EXCLUDE REGEX "\\.")
+if(TENFOLD_FORMATS STREQUAL all)
+  set(formats ${folders})
+else()
+  string(REPLACE "," ";" formats "safetensors;distributed;${TENFOLD_FORMATS}")
+  list(TRANSFORM formats REPLACE "^np[yz]$" numpy)
+endif()
+foreach(format IN LISTS formats)
+  if(NOT format IN_LIST folders)
+    message(FATAL_ERROR "TENFOLD_FORMATS has \"${format}\", which is not among ${folders}")
+  endif()
+endforeach()
+
+# These hold files of another format.
+if(dcp IN_LIST formats OR deepspeed IN_LIST formats)
+  list(APPEND formats torch)
+endif()
+if(orbax IN_LIST formats)
+  list(APPEND formats zarr)
+endif()
+set(left_out_formats ${folders})
+list(REMOVE_ITEM left_out_formats ${formats})
+
+set(others ${formats})
+list(REMOVE_ITEM others safetensors distributed gguf flax rten)
+set(needs_compression OFF)
+if(others)
+  set(needs_compression ON)
+endif()
+set(needs_crypto OFF)
+if(others OR TENFOLD_REMOTE)
+  set(needs_crypto ON)
+endif()

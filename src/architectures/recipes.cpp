@@ -9,6 +9,7 @@
 
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/text.h"
 
 namespace tenfold::architectures {
@@ -166,8 +167,11 @@ const Recipe& recipe_named(std::string_view name) {
         found != recipes.end())
       return *found;
   }
-  fail(ErrorKind::invalid_argument, "cannot quantize a GGUF model to {}; choose {}", quote(name),
-       fmt::join(recipes | std::views::transform(&Recipe::name), ", "));
+  const std::string typed = lowercase(name);
+  Nearest nearest(typed);
+  for (const Recipe& recipe : recipes) nearest.consider(recipe.name);
+  fail(ErrorKind::invalid_argument, "cannot quantize a GGUF model to {}; choose {}{}", quote(name),
+       fmt::join(recipes | std::views::transform(&Recipe::name), ", "), nearest.advice());
 }
 
 bool is_gguf_model(const Archive& archive) {

@@ -38,7 +38,7 @@ bool has_name_edits(const ConvertOptions& options) {
 
 void edit_names(std::vector<Archive>& sources, const ConvertOptions& options) {
   passes::Renamer renamer(options.rename);
-  passes::require_matches(sources, options.include, options.exclude);
+  passes::require_matches(sources, options.include, options.exclude, options.save.execution);
   for (Archive& source : sources) {
     decode_records(source);
     source = passes::drop_removed_records(std::move(source), options.meta);

@@ -12,6 +12,7 @@
 #include "convert/model_config.h"
 #include "core/dtype.h"
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/text.h"
 #include "formats/index_json.h"
 #include "formats/shards.h"
@@ -151,9 +152,13 @@ class ModelConversion {
     if (save.dtype && !is_floating(*save.dtype))
       refuse(fmt::format("no library loads a model whose weights are cast to {}",
                          to_string(*save.dtype)));
-    if (!save.quantize.empty() && !passes::is_fp8_scheme(save.quantize))
-      fail(ErrorKind::invalid_argument,
-           "a model folder is quantized to fp8_dynamic or fp8_block, not {}", quote(save.quantize));
+    if (save.quantize.empty() || passes::is_fp8_scheme(save.quantize)) return;
+    Nearest nearest(save.quantize);
+    nearest.consider("fp8_dynamic");
+    nearest.consider("fp8_block");
+    fail(ErrorKind::invalid_argument,
+         "a model folder is quantized to fp8_dynamic or fp8_block, not {}{}", quote(save.quantize),
+         nearest.advice());
   }
 
   /// The one that has other weights comes first, and has no files.

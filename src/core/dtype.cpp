@@ -5,6 +5,7 @@
 
 #include "core/checked.h"
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/text.h"
 
 namespace tenfold {
@@ -74,14 +75,20 @@ DType parse_dtype(std::string_view name) {
     return row->dtype;
   }
   std::string known;
+  Nearest nearest(wanted);
   for (const auto& row : table) {
-    const bool is_word = !wanted.empty() && wanted.find(' ') == std::string::npos;
-    if (is_word && fmt::format(" {} ", row.aliases).find(" " + wanted + " ") != std::string::npos) {
-      return row.dtype;
+    nearest.consider(row.name);
+    for (std::string_view rest = row.aliases; !rest.empty();) {
+      const std::string_view alias = rest.substr(0, rest.find(' '));
+      if (alias == wanted) return row.dtype;
+      nearest.consider(alias);
+      rest.remove_prefix(std::min(alias.size() + 1, rest.size()));
     }
     known += fmt::format("{}{}", known.empty() ? "" : ", ", row.name);
   }
-  fail(ErrorKind::invalid_argument, "unknown dtype {}; the dtypes are {}", quote(name), known);
+  const std::string advice = nearest.advice();
+  fail(ErrorKind::invalid_argument, "unknown dtype {}{}", quote(name),
+       advice.empty() ? "; the dtypes are " + known : advice);
 }
 
 Casting parse_casting(std::string_view name) {

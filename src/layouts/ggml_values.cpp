@@ -5,6 +5,7 @@
 
 #include "core/checked.h"
 #include "core/dtype.h"
+#include "core/nearest.h"
 #include "core/text.h"
 #include "io/transform.h"
 #include "kernels/blocks.h"
@@ -126,12 +127,16 @@ Tensor decode_blocks(const Tensor& tensor) {
 
 const BlockType& quantizer_for(std::string_view name) {
   const auto* type = std::ranges::find(block_types, lowercase(name), &BlockType::name);
-  if (type == block_types.end() || !kernels::can_quantize(*type))
-    fail(ErrorKind::invalid_argument,
-         "cannot quantize to {}; choose q8_0, q4_0, q4_1, q5_0, q5_1 or q2_k to q6_k. Recipes such "
-         "as q4_k_m are for converting a model to GGUF",
-         quote(name));
-  return *type;
+  if (type != block_types.end() && kernels::can_quantize(*type)) return *type;
+  const std::string typed = lowercase(name);
+  Nearest nearest(typed);
+  for (const BlockType& each : block_types) {
+    if (kernels::can_quantize(each)) nearest.consider(each.name);
+  }
+  fail(ErrorKind::invalid_argument,
+       "cannot quantize to {}; choose q8_0, q4_0, q4_1, q5_0, q5_1 or q2_k to q6_k. Recipes such "
+       "as q4_k_m are for converting a model to GGUF{}",
+       quote(name), nearest.advice());
 }
 
 bool fills_blocks(const Tensor& tensor, const BlockType& type) {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 
 namespace tenfold {
 
@@ -45,7 +46,13 @@ std::uint32_t Archive::lookup(std::string_view name) const {
 
 std::size_t Archive::position_of(std::string_view name) const {
   if (const std::uint32_t slot = lookup(name); slot != 0) return slot - 1;
-  throw Error(ErrorKind::tensor_not_found, "there is no such tensor").in_tensor(name);
+  // Programs also ask for tensors that may be absent, so the search must stay quick.
+  constexpr std::size_t most_searched = 20'000;
+  Nearest nearest(name);
+  for (std::size_t i = 0; i < std::min(size(), most_searched); ++i)
+    nearest.consider(entries_[i].name);
+  throw Error(ErrorKind::tensor_not_found, "there is no such tensor" + nearest.advice())
+      .in_tensor(name);
 }
 
 void Archive::add(std::string name, Tensor tensor) {

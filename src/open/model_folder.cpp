@@ -138,6 +138,28 @@ ModelFiles only_one_of(const std::vector<ModelFiles>& models) {
   return models[0];
 }
 
+/// The folders in a run's folder that hold weights, with the latest step first.
+std::vector<std::string> checkpoints_inside(const stores::Store& folder) try {
+  // The formats that are folders have marks of their own, which no extension shows.
+  constexpr std::array marks{".metadata",  "_METADATA", "_CHECKPOINT_METADATA",
+                             "checkpoint", "zarr.json", ".zgroup"};
+  std::set<std::string> found;
+  for (const fs::path path : folder.list(true)) {
+    const bool is_weights = formats::by_extension(path) != nullptr ||
+                            std::ranges::count(marks, path.filename().native()) != 0;
+    if (is_weights && path.has_parent_path() && !is_hidden(path.parent_path().native()))
+      found.insert(path.begin()->native() + '/');
+  }
+  std::vector<std::string> names(found.begin(), found.end());
+  // Of names that differ in a number, the longer is the later.
+  std::ranges::sort(names, std::greater(),
+                    [](const std::string& name) { return std::pair(name.size(), name); });
+  return names;
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::cancelled) throw;
+  return {};  // A server need not allow its folders to be listed.
+}
+
 std::vector<std::string> possible_patterns() {
   std::vector<std::string> patterns{"*.nemo", "*.tar",      "*.tgz",      "*.gz",
                                     "*.zip",  "*.part1of*", "*.part01of*"};
@@ -193,7 +215,11 @@ ModelFiles model_in_folder(const stores::Store& folder) {
     }
     for (const std::string& name : possible_models(names)) models.push_back({name});
   }
-  if (models.empty()) fail(ErrorKind::file_not_found, "the folder holds no tensor file");
+  if (models.empty()) {
+    const auto inner = checkpoints_inside(folder);
+    fail(ErrorKind::file_not_found, "the folder holds no tensor file{}",
+         inner.empty() ? "" : " itself; name one of the checkpoints in it: " + quote_some(inner));
+  }
   return only_one_of(models);
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/text.h"
 
 namespace tenfold {
@@ -26,21 +27,29 @@ bool is_selected(const std::string& name, const Archive& archive,
          std::ranges::none_of(exclude, hit);
 }
 
+std::string no_match(const std::string& pattern, std::span<const Archive> archives) {
+  Nearest nearest(pattern);
+  for (const Archive& archive : archives) {
+    for (const auto& entry : archive) nearest.consider(entry.name);
+  }
+  return fmt::format(
+      "no tensor's name matches {}; a pattern covers the whole name, as in '*.weight'{}",
+      quote(pattern), nearest.advice());
+}
+
 }  // namespace
 
 void passes::require_matches(std::span<const Archive> archives,
                              const std::vector<std::string>& include,
-                             const std::vector<std::string>& exclude) {
-  for (const std::string& pattern : include) {
-    const auto has_match = [&](const Archive& archive) {
+                             const std::vector<std::string>& exclude, const Execution& execution) {
+  const auto matches_any = [&](const std::string& pattern) {
+    return std::ranges::any_of(archives, [&](const Archive& archive) {
       return std::ranges::any_of(
           archive, [&](const auto& entry) { return matches(pattern, entry.name, archive); });
-    };
-    if (std::ranges::none_of(archives, has_match)) {
-      fail(ErrorKind::tensor_not_found,
-           "no tensor's name matches {}; a pattern covers the whole name, as in '*.weight'",
-           quote(pattern));
-    }
+    });
+  };
+  for (const std::string& pattern : include) {
+    if (!matches_any(pattern)) fail(ErrorKind::tensor_not_found, "{}", no_match(pattern, archives));
   }
   const auto keeps_any = [&](const Archive& archive) {
     return std::ranges::any_of(archive, [&](const auto& entry) {
@@ -49,6 +58,10 @@ void passes::require_matches(std::span<const Archive> archives,
   };
   if (!std::ranges::all_of(archives, &Archive::empty) && std::ranges::none_of(archives, keeps_any))
     fail(ErrorKind::tensor_not_found, "the patterns leave out every tensor");
+  for (const std::string& pattern : exclude) {
+    if (!matches_any(pattern) && !std::ranges::all_of(archives, &Archive::empty))
+      warn(execution, "nothing is excluded, since " + no_match(pattern, archives));
+  }
 }
 
 Archive passes::keep_matching(Archive archive, const std::vector<std::string>& include,

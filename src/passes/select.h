@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenfold/archive.h>
+#include <tenfold/execution.h>
 
 #include <span>
 #include <string>
@@ -9,9 +10,10 @@
 namespace tenfold::passes {
 
 /// Throws for a pattern that matches no name in any of the archives.
-/// It also throws if the patterns leave no tensor at all.
+/// It also throws if the patterns leave no tensor at all. One in `exclude` that matches nothing is
+/// a warning.
 void require_matches(std::span<const Archive> archives, const std::vector<std::string>& include,
-                     const std::vector<std::string>& exclude);
+                     const std::vector<std::string>& exclude, const Execution& execution = {});
 
 /// Keeps the tensors whose names match a pattern in `include`, or all if it is empty, and none in
 /// `exclude`.

@@ -25,7 +25,13 @@ using formats::Format;
 const Format& choose_format(const fs::path& model, const SaveOptions& options) {
   if (!options.format.empty()) return formats::by_id(options.format);
   if (const Format* format = formats::by_extension(model)) return *format;
-  throw Error(ErrorKind::invalid_argument, "no format goes by this extension")
+  const std::string name = printable(model.filename().native());
+  throw Error(ErrorKind::invalid_argument,
+              model.has_extension()
+                  ? "no format goes by this extension"
+                  : fmt::format("it has no extension; write {0}/ for a folder, or {0}.safetensors "
+                                "for a file",
+                                name))
       .suggest("; pass {} with one of " + formats::list_ids(), {{"format"}});
 }
 

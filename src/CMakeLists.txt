@@ -32,6 +32,9 @@ tenfold_unite_by_folder(tenfold_objects)
 target_include_directories(tenfold_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(tenfold_objects PUBLIC tenfold_dependencies)
 list(TRANSFORM left_out_formats TOUPPER OUTPUT_VARIABLE without)
+if(without)
+  list(APPEND without SOME)
+endif()
 list(TRANSFORM without PREPEND TENFOLD_WITHOUT_)
 target_compile_definitions(tenfold_objects PRIVATE ${without})
 # They let the linker drop what a program with a static Tenfold never calls.
@@ -46,6 +49,9 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reports/page.html
 set_source_files_properties(reports/results.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(core/version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS TENFOLD_VERSION="${PROJECT_VERSION}")
+# After a precompiled header, GCC's target pragmas break AVX-512's intrinsics in unoptimised builds.
+file(GLOB simd_sources kernels/simd_*.cpp)
+set_source_files_properties(${simd_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(codecs/xxh3_avx2.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS -mavx2)
 

@@ -83,7 +83,8 @@ std::string lowercase(std::string_view text) {
 }
 
 std::string to_hex(std::span<const std::byte> bytes) {
-  return fmt::format("{:02x}", fmt::join(bytes, ""));
+  const std::span numbers(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  return fmt::format("{:02x}", fmt::join(numbers, ""));
 }
 
 std::optional<std::vector<std::byte>> from_hex(std::string_view text) {

@@ -54,6 +54,9 @@ void reject_unrecognised(const formats::InputFile& file) {
   if (head.empty()) reject("the file is empty; an incomplete download?");
   if (head.find_first_not_of('\0') == std::string_view::npos)
     reject("the file starts with only zeros; an incomplete download?");
+#ifdef TENFOLD_WITHOUT_SOME
+  reject("this is in none of the formats that this build reads ({})", formats::list_ids());
+#endif
   if (codecs::tar::has_header(file.head()))
     reject("this is a tar archive, but holds no tensors in a format that Tenfold knows");
   const std::string text = lowercase(first_text(head));

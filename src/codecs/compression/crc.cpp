@@ -1,6 +1,7 @@
 // The CRCs of digest.h. They come from the libraries that inflate, and only formats that may be
 // compressed have them.
 #include <isa-l/crc.h>
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>

@@ -1,8 +1,6 @@
 /// Requests to one service: shared connections, redirects, errors and retries.
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>

@@ -6,12 +6,12 @@
 namespace tenfold::http {
 namespace {
 
-/// The first with `curl_url_strerror`.
-constexpr unsigned oldest_version = 0x075000;
+/// The oldest that was tested, which Ubuntu 20.04 has.
+constexpr unsigned oldest_version = 0x074400;
 
 [[noreturn]] void fail_to_load(std::string_view reason) {
-  fail(ErrorKind::unsupported, "URLs need libcurl 7.80 or later, as in Debian's libcurl4: {}",
-       reason);
+  fail(ErrorKind::unsupported,
+       "URLs need libcurl 7.68 or later, from the system or conda-forge: {}", reason);
 }
 
 Curl load() {
@@ -42,7 +42,6 @@ Curl load() {
   bind(curl.url_cleanup, "curl_url_cleanup");
   bind(curl.url_set, "curl_url_set");
   bind(curl.url_get, "curl_url_get");
-  bind(curl.url_strerror, "curl_url_strerror");
   bind(curl.free, "curl_free");
   return curl;
 }

@@ -20,11 +20,10 @@ struct Curl {
   decltype(&curl_url_cleanup) url_cleanup;
   decltype(&curl_url_set) url_set;
   decltype(&curl_url_get) url_get;
-  decltype(&curl_url_strerror) url_strerror;
   decltype(&curl_free) free;
 };
 
-/// Loads libcurl at the first call. Throws if the system lacks version 7.80 or later.
+/// Loads libcurl at the first call. Throws if the system lacks version 7.68 or later.
 const Curl& curl();
 
 }  // namespace tenfold::http

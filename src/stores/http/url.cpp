@@ -28,10 +28,8 @@ std::string escape_unsendable(std::string_view text) {
 Url::Url(const std::string& text) {
   const std::unique_ptr<CURLU, decltype(Curl::url_cleanup)> url(curl().url(), curl().url_cleanup);
   if (!url) throw std::bad_alloc();
-  if (const auto code = curl().url_set(url.get(), CURLUPART_URL, text.c_str(), CURLU_ALLOW_SPACE);
-      code != CURLUE_OK) {
-    fail(ErrorKind::invalid_argument, "the URL is malformed: {}", curl().url_strerror(code));
-  }
+  if (curl().url_set(url.get(), CURLUPART_URL, text.c_str(), CURLU_ALLOW_SPACE) != CURLUE_OK)
+    fail(ErrorKind::invalid_argument, "the URL is malformed; check its host and its port");
   const auto part = [&](CURLUPart which, std::string_view prefix, unsigned flags = 0) {
     char* found = nullptr;
     curl().url_get(url.get(), which, &found, flags);

@@ -188,14 +188,22 @@ Archive read(const InputFile& file) {
   Describer describer(data, length / usual_entry_size);
   Entry entry;
   bool has_metadata = false;
+  // Adding a name waits for memory. Those that are added in a batch wait together.
+  constexpr std::size_t batch_size = 64;
+  std::vector<Archive::Entry> batch;
+  const auto add_batch = [&] {
+    for (auto& [name, tensor] : batch) file.add(archive, std::move(name), std::move(tensor));
+    batch.clear();
+  };
   for (auto field : expect(document.get_object(), "the header must be a JSON object")) {
     const std::string_view name = expect(field.unescaped_key(), "");
     const json::value value = expect(field.value(), "");
     if (name != metadata_key) {
-      file.add(archive, std::string(name), in_tensor(name, [&] {
-                 entry.read(value);
-                 return describer.describe(entry);
-               }));
+      batch.push_back({std::string(name), in_tensor(name, [&] {
+                         entry.read(value);
+                         return describer.describe(entry);
+                       })});
+      if (batch.size() == batch_size) add_batch();
       extents.emplace_back(entry.offsets[0], entry.offsets[1], extents.size());
     } else if (std::exchange(has_metadata, true)) {
       reject("__metadata__ comes twice");
@@ -203,6 +211,7 @@ Archive read(const InputFile& file) {
       archive.metadata() = read_metadata(value);
     }
   }
+  add_batch();
   if (document.current_location().error() == simdjson::SUCCESS)
     reject("the header is not valid JSON: something follows it");
   if (const std::span<const Attributes::Entry> entries(archive.metadata());

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tenfold VERSION 0.1.0 LANGUAGES C CXX
+project(tenfold VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Opens, checks, converts and writes tensor files")
 
 set(TENFOLD_FORMATS all CACHE STRING "The formats to build, as in gguf;torch. safetensors is always built")

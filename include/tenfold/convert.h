@@ -6,6 +6,7 @@
 #include <tenfold/dtype.h>
 #include <tenfold/export.h>
 #include <tenfold/open.h>
+#include <tenfold/rename.h>
 #include <tenfold/save.h>
 
 #include <filesystem>
@@ -16,16 +17,6 @@
 #include <vector>
 
 namespace tenfold {
-
-/// Replaces every match of a regular expression in every name.
-struct Rename {
-  std::string pattern;
-  /// Refers to groups as \1 or $1.
-  std::string replacement;
-};
-
-/// Takes "REGEX=TEXT", split at its last "=".
-TENFOLD_API Rename parse_rename(std::string_view rule);
 
 /// Sets or removes one metadata key.
 struct MetadataEdit {

@@ -3,6 +3,7 @@
 #include <tenfold/archive.h>
 #include <tenfold/execution.h>
 #include <tenfold/export.h>
+#include <tenfold/rename.h>
 #include <tenfold/stats.h>
 
 #include <cstdint>
@@ -21,12 +22,15 @@ struct DiffOptions {
   std::optional<double> rtol{};
   /// As in `MergeOptions`, for the first archive.
   std::vector<std::string> rename{};
-  /// Patterns for the names on both sides, after renaming.
+  /// Patterns for the first archive's names before any rename, as in a conversion. A tensor of the
+  /// second goes with its partner, or by its own name if it has none.
   std::vector<std::string> include{};
   std::vector<std::string> exclude{};
   Execution execution{};
   /// Whether metadata and a checkpoint's plain values must be equal too.
   bool metadata = false;
+  /// More renames, which follow those in `rename`.
+  std::vector<Rename> renames{};
 };
 
 struct Difference {
@@ -65,6 +69,9 @@ struct Diff {
   std::vector<std::string> metadata{};
   /// Whether those two count for `equal`, as `DiffOptions::metadata` asks.
   bool counts_metadata = false;
+  /// Whether the tensors differ only in that one side's floats are the other's, rounded to another
+  /// dtype.
+  bool only_cast = false;
 
   bool equal() const {
     return only_a.empty() && only_b.empty() && different.empty() &&

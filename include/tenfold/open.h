@@ -5,6 +5,7 @@
 #include <tenfold/byte_source.h>
 #include <tenfold/execution.h>
 #include <tenfold/export.h>
+#include <tenfold/rename.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -37,6 +38,8 @@ struct OpenOptions {
   /// Takes one branch of a checkpoint, such as "model", as the whole: what lies under it in the
   /// tree or the names is kept, without that prefix. This comes before the patterns.
   std::string select{};
+  /// These come after the patterns.
+  std::vector<Rename> rename{};
 };
 
 /// Opens a file, an `index.json` set or a model folder, by its path or by an http, https, s3 or hf
@@ -51,6 +54,10 @@ TENFOLD_API Archive open(Archive archive, const OpenOptions& options);
 /// The name of the scheme by which a checkpoint keeps its weights as codes and scales in separate
 /// tensors, such as "GPTQ"; empty if it does not. It may read the config.json beside the weights.
 TENFOLD_API std::string quantization_of(const Archive& archive);
+
+/// What Python would import to unpickle a PyTorch file or its shards, as in
+/// "torch._utils._rebuild_tensor_v2". Tenfold runs none of it. Empty for other formats.
+TENFOLD_API std::vector<std::string> imports_of(const Archive& archive);
 
 /// The fields of a JSON file in the folder that the archive was opened from, such as config.json or
 /// tokenizer.json. Throws `ErrorKind::file_not_found` if there is none.

@@ -17,6 +17,7 @@
 #include <tenfold/merge.h>
 #include <tenfold/open.h>
 #include <tenfold/remedy.h>
+#include <tenfold/rename.h>
 #include <tenfold/rows.h>
 #include <tenfold/save.h>
 #include <tenfold/shape.h>

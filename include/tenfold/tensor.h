@@ -139,6 +139,10 @@ class TENFOLD_API Tensor {
   /// A lazy slice, with NumPy's meaning. Axes past the last index are kept whole. A tensor of
   /// ggml's blocks can be sliced into whole blocks.
   Tensor slice(const std::vector<Index>& indices) const;
+  /// These slices along the first axis, lazily, as NumPy's `t[[1, 2, 5]]`.
+  Tensor take(const std::vector<std::int64_t>& rows) const;
+  /// The axes in reverse order, lazily.
+  Tensor transpose() const;
   /// The same elements in the same order, in a shape of equal size.
   Tensor reshape(Shape shape) const;
 

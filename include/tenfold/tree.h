@@ -20,6 +20,10 @@ TENFOLD_API Value tree_of(const Archive& archive, const Execution& execution = {
 /// tree.
 TENFOLD_API void set_tree(Archive& archive, const Value& tree);
 
+/// Each tensor that is tied to an earlier one, by its storage or by its file's record, with that
+/// one's name. No data is read.
+TENFOLD_API Attributes ties_of(const Archive& archive);
+
 /// The metadata with the tree among it, as a file holds them.
 TENFOLD_API Attributes metadata_with_tree(const Archive& archive);
 

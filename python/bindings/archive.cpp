@@ -61,20 +61,24 @@ nb::tuple load_numbers(const Archive& archive, const LoadOptions& options,
   std::vector<nb::handle> made;
   made.reserve(arrays.size());
   nb::object base;
+  std::vector<std::pair<nb::object, nb::object>> items;
+  items.reserve(archive.size());
   for (const auto& entry : archive) {
     if (has_others && is_other(entry)) {
-      result[to_name(entry.name)] = nb::none();
-      others.append(to_name(entry.name));
+      others.append(items.emplace_back(to_name(entry.name), nb::none()).first);
       continue;
     }
     Array& array = arrays[made.size()];
     nb::object& dtype = dtypes[array.dtype];
     if (!dtype.is_valid()) dtype = dtype_of(to_string(array.dtype));
-    const nb::object value =
-        array.tied_to ? nb::borrow(made[*array.tied_to]) : to_numpy(std::move(array), dtype, base);
-    result[to_name(entry.name)] = value;
+    const auto& [name, value] = items.emplace_back(
+        to_name(entry.name),
+        array.tied_to ? nb::borrow(made[*array.tied_to]) : to_numpy(std::move(array), dtype, base));
+    nb::hash(name);
     made.push_back(value);
   }
+  // Each insertion waits for memory. With the hashes known, those of a tight loop wait together.
+  for (const auto& [name, value] : items) result[name] = value;
   return nb::make_tuple(result, others);
 }
 
@@ -229,10 +233,15 @@ void bind_archive(nb::module_& module) {
                      const Handle& handle) { self.add(from_name(name), handle.tensor); })
       .def("reopen",
            [](const Archive& self, const nb::list& include, const nb::list& exclude,
-              nb::handle branch) {
+              nb::handle branch, bool quiet) {
              return open(self, {.include = names_from(include),
                                 .exclude = names_from(exclude),
+                                .execution = python_execution(0, quiet),
                                 .select = from_name(branch)});
+           })
+      .def("renamed",
+           [](const Archive& self, const nb::list& rules) {
+             return open(self, {.execution = python_execution(), .rename = renames_from(rules)});
            })
       .def("dequantized",
            [](const Archive& self) {

@@ -28,6 +28,9 @@ nb::str to_name(std::string_view bytes);
 std::string from_name(nb::handle name);
 std::vector<std::string> names_from(nb::handle names);
 
+/// Each is "REGEX=TEXT", a pair of those, or a function from a name to its new one.
+std::vector<Rename> renames_from(nb::handle rules);
+
 /// A `str`, or `bytes` if it is not UTF-8.
 nb::object to_text(std::string_view bytes);
 

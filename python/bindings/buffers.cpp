@@ -1,9 +1,13 @@
 // Memory, shared both ways through the buffer protocol and NumPy's C interface.
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
 
 #include "bindings.h"
+#include "handle.h"
 // Must follow Python.h.
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
@@ -140,6 +144,10 @@ std::optional<Tensor> plain_tensor_of(nb::handle object) {
 }
 
 void bind_buffers(nb::module_& module) {
+  module.def("from_bytes", [](nb::handle data, std::string_view dtype, const Shape& shape) {
+    return Handle{Tensor(parse_dtype(dtype), shape, buffer_of(data))};
+  });
+
   static std::array memory_slots{
       PyType_Slot{Py_bf_getbuffer, reinterpret_cast<void*>(export_memory)}, PyType_Slot{}};
   const nb::class_<ArrayMemory> memory(module, "Memory", nb::type_slots(memory_slots.data()));

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
+#include "handle.h"
 
 namespace tenfold::python {
 namespace {
@@ -29,11 +30,12 @@ std::string run_stats(const Archive& archive, unsigned threads, const Page& html
 nb::tuple run_diff(const Archive& a, const Archive& b, const nb::dict& given) {
   const DiffOptions options{field<std::optional<double>>(given, "atol"),
                             field<std::optional<double>>(given, "rtol"),
-                            names_from(given["rename"]),
+                            {},
                             names_from(given["include"]),
                             names_from(given["exclude"]),
                             python_execution(field<unsigned>(given, "threads")),
-                            field<bool>(given, "metadata")};
+                            field<bool>(given, "metadata"),
+                            renames_from(given["rename"])};
   const Diff result =
       released([&, html = field<Page>(given, "html"), title = from_name(given["title"])] {
         Diff found = diff(a, b, options);
@@ -46,9 +48,22 @@ nb::tuple run_diff(const Archive& a, const Archive& b, const nb::dict& given) {
                         different);
 }
 
+/// Each row is its depth, label, times, elements, bytes, and its first tensor or None.
+nb::list list_modules(const Archive& archive) {
+  nb::list rows;
+  for (const auto& [depth, label, times, elements, bytes, first] : module_tree(archive)) {
+    rows.append(nb::make_tuple(depth, printable(label), times, elements, bytes,
+                               first ? nb::cast(Handle{first->tensor, first->name}) : nb::none()));
+  }
+  return rows;
+}
+
 }  // namespace
 
 void bind_reports(nb::module_& module) {
+  module.def("module_tree", list_modules);
+  module.def("format_size", format_size);
+  module.def("printable", [](nb::handle text) { return printable(from_name(text)); });
   module.def("stats", run_stats, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("diff", run_diff);
   module.def("show", [](const Archive& archive, nb::handle expression) {

@@ -32,10 +32,11 @@ SaveOptions to_options(const nb::dict& options) {
           .replace_read_only = field<bool>(options, "replace_read_only")};
 }
 
-/// A rename or a metadata edit is a tuple of its fields, or text as the command line takes it.
+/// A metadata edit is a tuple of its fields, or text as the command line takes it.
 ConvertOptions to_convert_options(const nb::dict& given) {
   ConvertOptions options{.include = names_from(given["include"]),
                          .exclude = names_from(given["exclude"]),
+                         .rename = renames_from(given["rename"]),
                          .save = to_options(given),
                          .force = field<bool>(given, "force"),
                          .dry_run = field<bool>(given, "dry_run"),
@@ -51,11 +52,6 @@ ConvertOptions to_convert_options(const nb::dict& given) {
   }
   for (const std::string& rule : names_from(given["tensor_type"]))
     options.tensor_type.push_back(parse_tensor_type(rule));
-  for (const nb::handle rule : given["rename"]) {
-    options.rename.push_back(nb::isinstance<nb::str>(rule)
-                                 ? parse_rename(from_name(rule))
-                                 : Rename{from_name(rule[0]), from_name(rule[1])});
-  }
   for (const nb::handle edit : given["meta"]) {
     if (!nb::isinstance<nb::tuple>(edit)) {
       options.meta.push_back(parse_metadata_edit(from_name(edit)));

@@ -1,6 +1,7 @@
 // Streams. Their threads may need the GIL, to read a file object, so they are stopped without it.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 #include <bit>
 

@@ -177,6 +177,12 @@ void bind_tensor(nb::module_& module) {
            [](const Handle& self, const Shape& shape) {
              return self.derive([&](const Tensor& tensor) { return tensor.reshape(shape); });
            })
+      .def("take",
+           [](const Handle& self, const std::vector<std::int64_t>& rows) {
+             return self.derive([&](const Tensor& tensor) { return tensor.take(rows); });
+           })
+      .def("transpose",
+           [](const Handle& self) { return self.derive(std::mem_fn(&Tensor::transpose)); })
       .def("slice",
            [](const Handle& self, const nb::list& indices) {
              return self.derive([picked = to_indices(indices)](const Tensor& tensor) {

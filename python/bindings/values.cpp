@@ -104,6 +104,23 @@ std::string from_name(nb::handle name) {
   return {bytes.c_str(), bytes.size()};
 }
 
+std::vector<Rename> renames_from(nb::handle rules) {
+  std::vector<Rename> renames;
+  for (const nb::handle rule : rules) {
+    if (nb::isinstance<nb::str>(rule)) {
+      renames.push_back(parse_rename(from_name(rule)));
+    } else if (PyCallable_Check(rule.ptr()) == 0) {
+      renames.push_back({from_name(rule[0]), from_name(rule[1])});
+    } else {
+      renames.emplace_back().function = [rule, kept = share(rule)](const std::string& name) {
+        const WithGil gil;
+        return from_name(rule(to_name(name)));
+      };
+    }
+  }
+  return renames;
+}
+
 std::vector<std::string> names_from(nb::handle names) {
   std::vector<std::string> result;
   for (const nb::handle name : names) result.push_back(from_name(name));

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Self, TypeAlias
 
-from . import _core, _metadata
+from . import _core, _metadata, _notebook
 from ._errors import ArgumentError, MissingTensorError, error_of
 from ._file_objects import reader_of
 from ._ingest import to_handle
@@ -91,10 +91,28 @@ class Archive(Mapping[str, Tensor]):
     def __getitem__(self, name: str) -> Tensor:
         if name not in self:
             where = "" if self._path is None else f"{self._name}: "
-            error = MissingTensorError(f"{where}there is no tensor {name!r}")
+            error = MissingTensorError(f"{where}there is no tensor {name!r}{self._advice(name)}")
             error.file, error.tensor = self._name, name
             raise error
         return Tensor(self._native.at(name))
+
+    def _advice(self, name: object) -> str:
+        """The library's guess at the name that was meant."""
+        try:
+            self._native.at(str(name))
+        except MissingTensorError as error:
+            return str(error).rpartition("there is no such tensor")[2]
+        return ""
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The tensor, or `default` if there is no such name."""
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def _repr_html_(self) -> str:
+        return _notebook.archive(repr(self), self._open)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self._native.contains(name)
@@ -219,9 +237,15 @@ def narrowed(
 
 
 def _selected(
-    native: _core.Archive, include: list[str] | None, exclude: list[str], branch: str = ""
+    native: _core.Archive,
+    include: list[str] | None,
+    exclude: list[str],
+    branch: str = "",
+    quiet: bool = False,
 ) -> _core.Archive:
-    return native.emptied() if include == [] else native.reopen(include or [], exclude, branch)
+    return (
+        native.emptied() if include == [] else native.reopen(include or [], exclude, branch, quiet)
+    )
 
 
 def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
@@ -231,5 +255,6 @@ def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
         message = f"{name}: it has changed since this archive was opened; open it again"
         raise error_of("io", message, file=name)
     for patterns in selections:
-        native = _selected(native, *patterns)
+        include, exclude, branch = patterns
+        native = _selected(native, include, exclude, branch, quiet=True)
     return Archive(native, path, selections, guards)

@@ -1,4 +1,4 @@
-"""The folder of a distributed checkpoint, which docs/formats.md describes."""
+"""The folder of a distributed checkpoint, which docs/reference/stored.md describes."""
 
 from __future__ import annotations
 

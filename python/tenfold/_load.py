@@ -12,6 +12,7 @@ from . import _core, _cuda, _export
 from ._archive import Patterns, Source, dequantized, open
 from ._dtypes import dtype_name, numpy_dtype
 from ._errors import ArgumentError, Error, InvalidFileError, about_tensor
+from ._options import Renames, as_renames
 from ._tensor import Casting
 from ._tree import TREE_KEY, numpy_leaves, rebuild
 
@@ -46,13 +47,17 @@ def find_gpu(framework: str, device: Any) -> Any:
 
 
 def chosen(
-    src: Source, select: str | None, dequantize: bool, include: Patterns, exclude: Patterns
+    src: Source,
+    select: str | None,
+    dequantize: bool,
+    include: Patterns,
+    exclude: Patterns,
+    rename: Renames,
 ) -> _core.Archive:
     """The tensors that these arguments of `load` ask for."""
     whole = open(src, select=select)
-    return open(
-        dequantized(whole) if dequantize else whole, include=include, exclude=exclude
-    )._native
+    kept = open(dequantized(whole) if dequantize else whole, include=include, exclude=exclude)
+    return kept._native if rename is None else kept._native.renamed(as_renames(rename))
 
 
 @overload
@@ -70,6 +75,7 @@ def load(
     threads: int = ...,
     dequantize: bool = ...,
     select: str | None = ...,
+    rename: Renames = ...,
 ) -> dict[str, Any]: ...
 @overload
 def load(
@@ -86,6 +92,7 @@ def load(
     threads: int = ...,
     dequantize: bool = ...,
     select: str | None = ...,
+    rename: Renames = ...,
 ) -> Any: ...
 def load(
     src: Source,
@@ -101,6 +108,7 @@ def load(
     threads: int = 0,
     dequantize: bool = False,
     select: str | None = None,
+    rename: Renames = None,
 ) -> Any:
     """Loads tensors as a dict of arrays.
 
@@ -121,13 +129,14 @@ def load(
         select: One branch of a checkpoint, such as "model", to take as the whole.
         include: Shell patterns of the names to load.
         exclude: Shell patterns of names to leave out.
+        rename: As for `convert`. It comes after the patterns.
         cast: What `dtype` may do to a value; see `Tensor.astype`.
         threads: At most this many; 0 for every usable CPU.
         dequantize: Gives every quantized weight's values, as `dtype` or float32, in place of its
             codes and scales. The patterns then match the weights' own names.
     """
     convert = converter(framework, device)
-    native = chosen(src, select, dequantize, include, exclude)
+    native = chosen(src, select, dequantize, include, exclude, rename)
     gpu = find_gpu(framework, device)
     sharing = _core.Sharing.OWNED if copy else _core.Sharing.PRIVATE
     cast_to = None if dtype is None else dtype_name(dtype)

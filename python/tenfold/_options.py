@@ -14,7 +14,13 @@ from ._dtypes import dtype_name
 from ._errors import ArgumentError, ArgumentTypeError
 from ._tensor import Casting
 
-Renames: TypeAlias = str | Mapping[str, str] | Iterable[str | tuple[str, str]] | None
+Renames: TypeAlias = (
+    str
+    | Mapping[str, str]
+    | Callable[[str], str]
+    | Iterable[str | tuple[str, str] | Callable[[str], str]]
+    | None
+)
 Adapter: TypeAlias = str | os.PathLike[str] | tuple[str | os.PathLike[str], float]
 
 _FLAGS = ("dequantize", "densify", "append", "checksum", "strict", "quiet")
@@ -61,12 +67,15 @@ class ConvertOptions(WriteOptions, total=False):
 
 
 def as_renames(rename: Renames) -> list[Any]:
-    """Each is "REGEX=TEXT", or a pair of a pattern and its replacement."""
-    rules = [rename] if isinstance(rename, str) else rename or ()
-    found = list(rules.items() if isinstance(rules, Mapping) else rules)
+    """Each is "REGEX=TEXT", a pair of a pattern and its replacement, or a function."""
+    rules = [rename] if isinstance(rename, str) or callable(rename) else rename or ()
+    found: list[Any] = list(rules.items() if isinstance(rules, Mapping) else rules)
     for rule in found:
-        if not isinstance(rule, str) and not (isinstance(rule, Sequence) and len(rule) == 2):
-            raise ArgumentTypeError(f"a rename is 'REGEX=TEXT' or a pair of them, not {rule!r}")
+        is_pair = isinstance(rule, Sequence) and len(rule) == 2
+        if not isinstance(rule, str) and not is_pair and not callable(rule):
+            raise ArgumentTypeError(
+                f"a rename is 'REGEX=TEXT', a pair of them or a function, not {rule!r}"
+            )
     return found
 
 

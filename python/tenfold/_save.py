@@ -12,6 +12,7 @@ from ._archive import Archive, Source, open_whole
 from ._errors import ArgumentTypeError, LossError, warn
 from ._file_objects import write_all
 from ._ingest import to_handle
+from ._notebook import Plan
 from ._options import ConvertOptions, format_for, native_edits, native_options
 from ._tree import Flattener, is_array, without_objects
 
@@ -113,7 +114,8 @@ def convert(src: Source | Sequence[Source], dst: Target, **options: Unpack[Conve
         select: Takes one branch of a checkpoint, such as "model", as the whole.
         lora: LoRA adapters to merge: paths, or pairs of a path and a strength.
         include, exclude: Shell patterns of the names to keep and to leave out.
-        rename: "REGEX=TEXT", a list of those, or a dict from patterns to their replacements.
+        rename: "REGEX=TEXT", a dict from patterns to their replacements, a function from each name
+            to its new one, or a list of such.
         meta: Metadata to set, as a dict in which None removes a key, or as "KEY=VALUE" strings.
         meta_file: Metadata to set to the text of files, as a dict or as "KEY=FILE" strings.
         tensor_type: A dict from shell patterns to a dtype, a block type or "keep". The first match
@@ -174,7 +176,7 @@ def blend(
         [] if base_model is None else _native_sources(base_model, options),
         settings,
     )
-    return None if plan is None else json.loads(plan)
+    return None if plan is None else Plan(json.loads(plan))
 
 
 def _native_sources(src: Source | Sequence[Source], options: ConvertOptions) -> list[Any]:
@@ -192,7 +194,7 @@ def _write(sources: list[Any], target: Target, options: ConvertOptions, *, force
     settings = native_options(options, ConvertOptions, force=force) | native_edits(options)
     if isinstance(target, str | os.PathLike):
         plan = _core.convert(sources, target, settings)
-        return None if plan is None else json.loads(plan)
+        return None if plan is None else Plan(json.loads(plan))
     if target is not None and not hasattr(target, "write"):
         raise ArgumentTypeError(f"cannot save to a {type(target).__name__}; give a path")
     settings["format"] = settings["format"] or format_for(target, options).id

@@ -12,6 +12,7 @@ from ._archive import Patterns, Source
 from ._dtypes import dtype_name, numpy_dtype
 from ._errors import Error, about_tensor
 from ._load import FRAMEWORKS, chosen, converter, find_gpu, load_other
+from ._options import Renames
 from ._tensor import Casting
 
 
@@ -59,6 +60,7 @@ def stream(
     threads: int = 0,
     dequantize: bool = False,
     select: str | None = None,
+    rename: Renames = None,
 ) -> Generator[tuple[str, Any], None, None]:
     """Gives each tensor's name and array in the file's order, and reads ahead meanwhile.
 
@@ -70,7 +72,7 @@ def stream(
     stops the reads. A damaged tensor is an error when its turn comes.
     """
     convert = converter(framework, device)
-    native = chosen(src, select, dequantize, include, exclude)
+    native = chosen(src, select, dequantize, include, exclude, rename)
     gpu = find_gpu(framework, device)
     sharing = _core.Sharing.OWNED if copy else _core.Sharing.PRIVATE
     cast_to = None if dtype is None else dtype_name(dtype)

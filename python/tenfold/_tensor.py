@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
-from . import _core, _export
+from . import _core, _export, _notebook
 from ._dtypes import dtype_name
 from ._errors import ArgumentError, ArgumentTypeError, BadIndexError, Error, about_tensor
 
@@ -67,6 +67,11 @@ class Tensor(_core.BufferOfNumpy):
     def layout(self) -> str:
         """Either "dense" or an id such as "zt.sparse_csr/1"."""
         return self._handle.layout
+
+    @property
+    def T(self) -> Tensor:
+        """The lazy transpose, with the axes in reverse order."""
+        return Tensor(self._handle.transpose())
 
     @property
     def parts(self) -> dict[str, Tensor]:
@@ -152,9 +157,12 @@ class Tensor(_core.BufferOfNumpy):
         self._handle.evict()
 
     def __getitem__(self, key: Any) -> Tensor:
-        """A lazy slice, by NumPy's basic indexing: integers, slices, `...` and None."""
-        indices = _expand(key if isinstance(key, tuple) else (key,), self.ndim)
+        """A lazy slice, as in NumPy: integers, slices, `...`, None, and a list of rows first."""
+        first, *rest = (key or (...,)) if isinstance(key, tuple) else (key,)
         try:
+            if isinstance(first, list | range) or getattr(first, "ndim", 0) == 1:
+                return Tensor(self._handle.take(_rows(first, self.shape)))[(slice(None), *rest)]
+            indices = _expand((first, *rest), self.ndim)
             handle = self._handle.slice([_plain(index) for index in indices if index is not None])
         except ArgumentError as error:
             failure = BadIndexError(*error.args)
@@ -240,9 +248,24 @@ class Tensor(_core.BufferOfNumpy):
         raise TypeError("a Tensor cannot be pickled; pickle its Archive, or its numpy() values")
 
     def __repr__(self) -> str:
-        name = "" if self._handle.name is None else f"{self._handle.name!r} "
+        name = "" if self._handle.name is None else f"{self._handle.name[:200]!r} "
         layout = "" if self.layout == "dense" else f" {self.layout!r}"
         return f"<tenfold.Tensor {name}{self.dtype}{list(self.shape)}{layout}>"
+
+    def _repr_html_(self) -> str:
+        return _notebook.tensor(repr(self), self._handle)
+
+
+def _rows(index: Any, shape: tuple[int, ...]) -> list[int]:
+    """The positions in a list of integers, or those that a mask keeps."""
+    import numpy as np
+
+    given = np.asarray(index)
+    if given.dtype != bool:
+        return [_integer(row) for row in given]
+    if given.shape != shape[:1]:
+        raise BadIndexError(f"a mask of shape {given.shape} does not fit the shape {shape}")
+    return [int(row) for row in np.flatnonzero(given)]
 
 
 def _expand(key: tuple[Any, ...], ndim: int) -> list[Any]:
@@ -269,6 +292,6 @@ def _integer(index: Any) -> int:
     except TypeError:
         pass
     raise BadIndexError(
-        f"a {type(index).__name__} cannot index a lazy tensor; use integers and slices, "
-        "or index the result of .numpy()"
+        f"a {type(index).__name__} cannot index a lazy tensor; use integers, slices and a first "
+        "list of rows, or index the result of .numpy()"
     )

@@ -9,6 +9,7 @@
 
 #include "analyse/plain_values.h"
 #include "analyse/scan.h"
+#include "analyse/sides.h"
 #include "core/dtype.h"
 #include "core/fail.h"
 #include "kernels/comparison.h"
@@ -16,8 +17,6 @@
 #include "layouts/coalesce.h"
 #include "model/layout.h"
 #include "model/strings.h"
-#include "passes/rename.h"
-#include "passes/select.h"
 
 namespace tenfold {
 namespace {
@@ -207,14 +206,7 @@ Diff diff(const Archive& a, const Archive& b, const DiffOptions& options) {
   if (!(tolerance.absolute >= 0) || !(tolerance.relative >= 0))
     fail(ErrorKind::invalid_argument, "a tolerance must be zero or more");
   const bool are_single = a.size() == 1 && b.size() == 1;
-  std::vector<Rename> renames;
-  std::ranges::transform(options.rename, std::back_inserter(renames), parse_rename);
-  passes::Renamer renamer(renames);
-  std::vector sides{passes::rename(a, renamer), b};
-  renamer.warn_of_unmatched(options.execution);
-  passes::require_matches(sides, options.include, options.exclude);
-  for (Archive& side : sides)
-    side = passes::keep_matching(std::move(side), options.include, options.exclude);
+  const auto sides = analyse::chosen_sides(a, b, options);
   const auto partner = [&](const Archive& other, const std::string& name) {
     return are_single && !other.empty() ? &other.begin()->tensor : other.find(name);
   };
@@ -263,6 +255,7 @@ Diff diff(const Archive& a, const Archive& b, const DiffOptions& options) {
       result.same.add(entries[i]->name, entries[i]->tensor);
     }
   }
+  result.only_cast = analyse::is_only_cast(result, options.execution);
   return result;
 }
 

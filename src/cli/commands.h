@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/console.h"
+#include "cli/ranking.h"
 
 namespace tenfold::cli {
 
@@ -15,9 +16,10 @@ enum class Exit : std::uint8_t { ok = 0, found_fault = 1, failed = 2 };
 
 /// Everything that the command line can say. Each command reads its own share.
 struct Arguments {
+  /// For `show`, `stats` and `diff`, which also has `other`.
   std::string source;
-  /// The second file of `diff`; and the sources and then the target of `convert` and `blend`.
   std::string other;
+  /// The sources of the other commands. For `convert` and `blend`, the target follows them.
   std::vector<std::string> paths;
   std::string expression;
   std::string html;
@@ -38,10 +40,14 @@ struct Arguments {
   bool metadata = false;
   OpenOptions open;
   SaveOptions save;
+  unsigned threads = 0;
+  bool quiet = false;
   bool json = false;
   bool dry_run = false;
   bool force = false;
   bool tree = false;
+  bool check = false;
+  Ranking ranking;
 };
 
 Exit ls(const Arguments& arguments, Console& console);

@@ -9,6 +9,11 @@ namespace tenfold::cli {
 struct Flag {
   /// Without its dashes.
   std::string name;
+  /// Its short form, if it has one.
+  std::string letter;
+  /// What stands for its value in the help; empty if it takes none.
+  std::string placeholder;
+  std::string group;
   std::string help;
   bool takes_value;
   /// The values that it usually takes, with spaces between.
@@ -18,7 +23,10 @@ struct Flag {
 struct Usage {
   std::string command;
   std::string help;
-  std::vector<Flag> flags;
+  /// As in "SRC... DST [FLAGS]".
+  std::string arguments;
+  std::string examples;
+  std::vector<Flag> flags{};
 };
 
 /// A script for "bash", "zsh" or "fish" that completes the commands, their flags and files.

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "os/process.h"
@@ -85,6 +86,13 @@ void Console::progress(std::uint64_t done, std::uint64_t total) {
 
 void Console::clear_progress() {
   if (std::exchange(bar_is_drawn_, false)) to_standard_error("\r\033[K");
+}
+
+std::optional<std::size_t> output_width() {
+  const char* given = std::getenv("COLUMNS");  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  const std::size_t columns = given != nullptr ? std::strtoul(given, nullptr, 10) : 0;
+  if (columns != 0) return columns;
+  return os::terminal_width();
 }
 
 void defer_interrupts() {

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace tenfold::cli {
@@ -38,6 +39,9 @@ class Console {
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_drawn_ = start_;
 };
+
+/// The columns that results should fit: $COLUMNS, or else the terminal's if they go to one.
+std::optional<std::size_t> output_width();
 
 /// From now on, Ctrl-C and its kin cancel the work instead of ending the process, so that
 /// half-written files are cleared away.

@@ -30,6 +30,33 @@ std::string summary(const SavePlan& plan, const SavePlan::File& file) {
       file.size ? ", " + format_size(*file.size) : "");
 }
 
+/// A line for each file, but one line for a run of many shards.
+std::string describe_written(const SavePlan& plan) {
+  constexpr std::ptrdiff_t most_listed = 3;
+  std::string text;
+  for (auto first = plan.files.begin(); first != plan.files.end();) {
+    const auto end = std::find_if(first, plan.files.end(), [&](const SavePlan::File& file) {
+      return file.tensors.empty() || file.path.parent_path() != first->path.parent_path();
+    });
+    if (end - first <= most_listed) {
+      text += "wrote " + summary(plan, *first++);
+      continue;
+    }
+    std::uint64_t tensors = 0;
+    std::uint64_t size = 0;
+    std::vector<std::filesystem::path> paths;
+    for (; first != end; ++first) {
+      tensors += first->tensors.size();
+      size += first->size.value_or(0);
+      paths.push_back(first->path);
+    }
+    text += fmt::format("wrote {} and {} more shards: {}, {}, {}\n",
+                        printable(std::ranges::min(paths).native()), paths.size() - 1, plan.format,
+                        count_of(tensors, "tensor"), format_size(size));
+  }
+  return text;
+}
+
 /// A dry run names every file. Otherwise a long list is cut short.
 std::string file_list(std::string_view verb, const std::vector<std::string>& names, bool whole) {
   constexpr std::size_t most_named = 8;
@@ -73,18 +100,13 @@ Exit report(const SavePlan& plan, const Arguments& arguments, Console& console) 
     console.result(to_json(plan) + '\n');
     return Exit::ok;
   }
-  for (const auto& file : plan.files) {
-    if (arguments.dry_run) {
-      console.result(as_table(file) + "would write " + summary(plan, file));
-    } else {
-      console.success("wrote " + summary(plan, file));
-    }
-  }
   if (arguments.dry_run) {
+    for (const auto& file : plan.files)
+      console.result(as_table(file) + "would write " + summary(plan, file));
     console.result(file_list("would copy", plan.copied, true) +
                    file_list("would leave out", plan.left_out, true));
   } else {
-    console.success(file_list("copied", plan.copied, false) +
+    console.success(describe_written(plan) + file_list("copied", plan.copied, false) +
                     file_list("left out", plan.left_out, false));
   }
   return Exit::ok;

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "cli/commands.h"
+#include "cli/module_totals.h"
 #include "cli/table.h"
 
 namespace tenfold::cli {
@@ -16,7 +18,28 @@ std::string change(const std::string& from, const std::string& to) {
   return from == to ? from : from + " -> " + to;
 }
 
-std::string diff_as_table(const Diff& diff, bool has_tolerance) {
+/// A NaN or an infinity that faces another value leaves no figure, and is the worst of errors.
+SortKey error_key(const Difference& each, std::optional<double> error) {
+  return each.max_abs && std::isinf(*each.max_abs) ? SortKey(std::nan("")) : number_key(error);
+}
+
+std::vector<SortColumn<Difference>> diff_columns() {
+  using Row = const Difference&;
+  const auto negated = [](std::optional<double> number) {
+    return number ? std::optional(-*number) : std::nullopt;
+  };
+  return {{"rel_error", [](Row each) { return error_key(each, each.rel_error); }},
+          {"max_abs", [](Row each) { return error_key(each, each.max_abs); }},
+          {"cosine", [=](Row each) { return error_key(each, negated(each.cosine)); }},
+          {"elements", [](Row each) { return number_key(each.count); }},
+          {"count", [](Row each) { return number_key(each.count); }},
+          {"name", [](Row each) { return each.name; }},
+          {"dtype", [](Row each) { return type_of(each.a); }},
+          {"shape", [](Row each) { return static_cast<double>(each.a.size()); }},
+          {"differs_in", [](Row each) { return std::string(to_string(each.reason)); }}};
+}
+
+std::string diff_as_table(const Diff& diff, std::optional<std::size_t> top) {
   Table table({{"NAME"},
                {"DIFFERS IN"},
                {"DTYPE"},
@@ -26,7 +49,6 @@ std::string diff_as_table(const Diff& diff, bool has_tolerance) {
                {"MAX ABS", true},
                {"REL ERROR", true},
                {"COSINE", true}});
-  bool only_dtypes = false;
   for (const Difference& each : diff.different) {
     table.add({each.name, std::string(to_string(each.reason)),
                change(type_of(each.a), type_of(each.b)),
@@ -34,19 +56,31 @@ std::string diff_as_table(const Diff& diff, bool has_tolerance) {
                each.count ? std::to_string(*each.count) : "", place(each.first_index, each.a),
                figure(each.max_abs), figure(each.rel_error),
                each.cosine ? fmt::format("{:.6f}", *each.cosine) : ""});
-    only_dtypes |= each.reason == Difference::Reason::dtype && each.max_abs;
   }
+  std::size_t rows = diff.different.size();
   for (const auto& [side, words] :
        {std::pair(&diff.only_a, "only in A"), std::pair(&diff.only_b, "only in B")}) {
-    for (const auto& [name, tensor] : *side)
-      table.add({name, words, type_of(tensor), to_string(tensor.shape()), "", "", "", "", ""});
+    for (const auto& [name, tensor] : *side) {
+      if (!top || rows++ < *top)
+        table.add({name, words, type_of(tensor), to_string(tensor.shape()), "", "", "", "", ""});
+    }
   }
-  return table.render() + fmt::format("\n{} different, {} only in A, {} only in B, {} the same{}\n",
-                                      diff.different.size(), diff.only_a.size(), diff.only_b.size(),
-                                      diff.same.size(),
-                                      only_dtypes && !has_tolerance
-                                          ? "; pass --atol or --rtol to compare across dtypes"
-                                          : "");
+  return table.render();
+}
+
+std::string describe_counts(const Diff& diff, bool has_tolerance) {
+  const bool has_other_dtypes = std::ranges::any_of(diff.different, [](const Difference& each) {
+    return each.reason == Difference::Reason::dtype && each.max_abs;
+  });
+  std::string text = fmt::format(
+      "\n{} different, {} only in A, {} only in B, {} the same{}\n", diff.different.size(),
+      diff.only_a.size(), diff.only_b.size(), diff.same.size(),
+      has_other_dtypes && !has_tolerance ? "; pass --atol or --rtol to compare across dtypes" : "");
+  if (!diff.only_cast) return text;
+  std::set<std::string> casts;
+  for (const Difference& each : diff.different)
+    casts.insert(change(type_of(each.a), type_of(each.b)));
+  return text + fmt::format("equal but for a cast: {}\n", fmt::join(casts, ", "));
 }
 
 /// The table shows a NaN only as an infinite error, so these lines count them.
@@ -68,16 +102,14 @@ std::string describe_nans(const Diff& diff, const Execution& execution) {
 std::string describe_others(std::string_view what, const std::vector<std::string>& names,
                             bool counts) {
   if (names.empty()) return "";
-  const std::size_t shown = counts ? names.size() : std::min<std::size_t>(names.size(), 5);
-  return fmt::format("{} differ: {}{}{}\n", what,
-                     printable(fmt::to_string(fmt::join(std::span(names).first(shown), ", "))),
-                     shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "",
+  return fmt::format("{} differ: {}{}\n", what, first_few(names, counts ? names.size() : 5),
                      counts ? "" : "; pass --metadata to have them count");
 }
 
 }  // namespace
 
 Exit diff(const Arguments& arguments, Console& console) {
+  ranked({}, diff_columns(), arguments.ranking);  // A wrong column is an error before the work.
   const OpenOptions whole{.limits = arguments.open.limits,
                           .execution = arguments.open.execution,
                           .dequantize = arguments.open.dequantize,
@@ -95,15 +127,18 @@ Exit diff(const Arguments& arguments, Console& console) {
   const std::string others =
       describe_others("plain values", result.values, arguments.metadata) +
       (arguments.metadata ? describe_others("metadata keys", result.metadata, true) : "");
+  Diff shown = result;
+  shown.different = ranked(result.different, diff_columns(), arguments.ranking);
   if (arguments.json) {
-    console.result(to_json(result) + '\n');
+    console.result(to_json(shown) + '\n');
   } else if (result.only_a.empty() && result.only_b.empty() && result.different.empty()) {
     const std::string text =
         fmt::format("equal: {}\n{}", count_of(result.same.size(), "tensor"), others);
     result.equal() ? console.success(text) : console.result(text);
   } else {
-    console.result(diff_as_table(result, atol || arguments.rtol) +
-                   describe_nans(result, whole.execution) + others);
+    console.result(diff_as_table(shown, arguments.ranking.top) + module_totals(result) +
+                   describe_counts(result, atol || arguments.rtol) +
+                   describe_nans(shown, whole.execution) + others);
   }
   return result.equal() ? Exit::ok : Exit::found_fault;
 }

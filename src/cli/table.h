@@ -21,7 +21,8 @@ class Table {
   explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
 
   void add(std::vector<std::string> row);
-  std::string render() const;
+  /// With a `width`, the widest columns are cut in the middle until the lines fit it.
+  std::string render(std::optional<std::size_t> width = {}) const;
 
  private:
   std::vector<Column> columns_;
@@ -30,6 +31,9 @@ class Table {
 
 /// As in "1 tensor" and "37,760,640 parameters".
 std::string count_of(std::uint64_t count, std::string_view noun);
+
+/// As in "a, b, c and 4 more", made printable.
+std::string first_few(const std::vector<std::string>& names, std::size_t most);
 
 /// Four significant digits; empty for nothing.
 std::string figure(std::optional<double> number);

@@ -2,7 +2,7 @@
 #include <tenfold/text.h>
 #include <tenfold/verify.h>
 
-#include "cli/commands.h"
+#include "cli/sources.h"
 #include "cli/table.h"
 
 namespace tenfold::cli {
@@ -23,15 +23,12 @@ std::string as_text(const Verification& result, const std::string& file) {
 }  // namespace
 
 Exit verify(const Arguments& arguments, Console& console) {
-  const Verification result = tenfold::verify(arguments.source, arguments.open);
-  if (arguments.json) {
-    console.result(to_json(result) + '\n');
-  } else if (result.ok()) {
-    console.success(as_text(result, printable(display_name(arguments.source))));
-  } else {
-    console.result(as_text(result, printable(display_name(arguments.source))));
-  }
-  return result.ok() ? Exit::ok : Exit::found_fault;
+  return for_each_source(arguments, console, [&](const std::string& source) {
+    const Verification result = tenfold::verify(source, arguments.open);
+    return Finding{
+        arguments.json ? to_json(result) : as_text(result, printable(display_name(source))),
+        result.ok() ? Exit::ok : Exit::found_fault, result.ok()};
+  });
 }
 
 }  // namespace tenfold::cli

@@ -429,6 +429,7 @@ class Pickle::Machine {
     push(Kind::global).string = keep(
         fmt::format("{:.256}.{:.256}", printable(module == "__builtin__" ? "builtins" : module),
                     printable(name)));
+    pickle_.imports_.emplace(stack_.back()->string);
   }
 
   static std::string short_text(const Object& object) {

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory_resource>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -105,6 +106,9 @@ class Pickle {
   /// The id of each persistent reference, in the order of the file.
   const std::vector<const Object*>& persistent_ids() const { return persistent_ids_; }
 
+  /// Every name that Python would import, whether or not the result refers to it.
+  const std::set<std::string>& imports() const { return imports_; }
+
   /// Returns the bytes of a string of any length as a source, without reading them.
   SourcePtr source_of(const Object& string) const;
   /// Returns the bytes of a string, reading them from the source if it is long.
@@ -119,6 +123,7 @@ class Pickle {
   std::uint64_t end_ = 0;
   std::uint32_t count_ = 0;
   std::vector<const Object*> persistent_ids_;
+  std::set<std::string> imports_;
   std::vector<Buffer> decoded_strings_;
 };
 

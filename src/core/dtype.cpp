@@ -86,9 +86,11 @@ DType parse_dtype(std::string_view name) {
     }
     known += fmt::format("{}{}", known.empty() ? "" : ", ", row.name);
   }
-  const std::string advice = nearest.advice();
-  fail(ErrorKind::invalid_argument, "unknown dtype {}{}", quote(name),
-       advice.empty() ? "; the dtypes are " + known : advice);
+  // "fp8" is no slip for "fp4". It stands for several types.
+  const std::string advice =
+      wanted == "fp8" || wanted == "f8" || wanted == "float8" ? "" : nearest.advice();
+  fail(ErrorKind::invalid_argument, "unknown dtype {}{} dtypes are {}", quote(name),
+       advice.empty() ? "; the" : advice + " The", known);
 }
 
 Casting parse_casting(std::string_view name) {

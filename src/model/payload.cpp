@@ -1,5 +1,7 @@
 #include "model/payload.h"
 
+#include <tenfold/open.h>
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -22,6 +24,7 @@ void Payload::absorb(const Archive& other) {
   const auto& theirs = other.payload();
   if (!theirs) return;
   had_checksums |= theirs->had_checksums;
+  imports.insert(theirs->imports.begin(), theirs->imports.end());
   groups.insert(groups.end(), theirs->groups.begin(), theirs->groups.end());
   // A check may point into its payload.
   for (const Check& check : theirs->checks)
@@ -40,6 +43,11 @@ void Payload::check_too(Archive& archive, const Archive& input) {
         std::ranges::all_of(check.tensors, is_input))
       payload.checks.push_back({[theirs, &check] { return check.open(); }, names});
   }
+}
+
+std::vector<std::string> imports_of(const Archive& archive) {
+  if (!archive.payload()) return {};
+  return {archive.payload()->imports.begin(), archive.payload()->imports.end()};
 }
 
 }  // namespace tenfold

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,9 @@ class Payload {
   std::vector<std::pair<std::string, Sliced>> sliced;
   /// Whether the shapes were inferred from slices, so that a lost last slice makes them too small.
   bool has_inferred_shapes = false;
+
+  /// What Python would import to unpickle the file.
+  std::set<std::string> imports;
 
   /// The file that it came from.
   SourcePtr source;

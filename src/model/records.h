@@ -1,5 +1,5 @@
 /// The tree and the ties as files hold them: JSON text under two metadata keys, which
-/// docs/formats.md describes. In an open archive they are typed fields instead.
+/// docs/reference/stored.md describes. In an open archive they are typed fields instead.
 #pragma once
 
 #include <tenfold/archive.h>

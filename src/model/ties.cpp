@@ -1,5 +1,7 @@
 #include "model/ties.h"
 
+#include <tenfold/tree.h>
+
 #include <algorithm>
 
 #include "io/identity.h"
@@ -92,6 +94,16 @@ std::vector<Tie> find_ties(const Archive& archive, RecordedTies recorded) {
       ties[std::max(a, b)].first = std::min(a, b);
   }
   for (Tie& tie : ties) tie.first = ties[tie.first].first;
+  return ties;
+}
+
+Attributes ties_of(const Archive& archive) {
+  const std::span entries(archive.begin(), archive.size());
+  const std::vector<Tie> found = find_ties(archive, RecordedTies::trust);
+  Attributes ties;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (found[i].first != i) ties.set(entries[i].name, entries[found[i].first].name);
+  }
   return ties;
 }
 

@@ -52,7 +52,8 @@ struct Node {
   std::vector<Node> items{};
   /// For a plain node.
   Value value{};
-  /// For a tensor whose new name no longer fits this place. Fitting gives it another.
+  /// For a tensor whose new name no longer fits this place. Fitting gives it another, and meanwhile
+  /// marks with this what has lost a tensor.
   bool has_moved = false;
 
   /// Any null, boolean, number, string or bytes, in the kind that keeps it exactly.
@@ -82,7 +83,7 @@ bool is_flat(const Node& tree);
 /// Such a dict of the archive's tensors.
 Node flat_tree(const Archive& archive);
 
-/// To and from the lists that docs/formats.md describes. `to_node` throws if they are no tree.
+/// To and from the lists that docs/reference/stored.md describes. `to_node` throws if they are no tree.
 Value to_value(const Node& tree);
 Node to_node(const Value& value);
 
@@ -112,8 +113,9 @@ class TreeJoiner {
   Keys keys_;
 };
 
-/// Drops the tensors that the archive lacks, and puts each that the tree lacks into the deepest
-/// dict that its name leads to. Returns nothing if the tree had tensors, and places none of these.
+/// Drops the tensors that the archive lacks, with any dict or list that this empties, and puts each
+/// that the tree lacks into the deepest dict that its name leads to. Returns nothing if the tree
+/// had tensors, and places none of these.
 std::optional<Node> fit_tree(Node tree, const Archive& archive);
 
 /// The nodes for which `wanted` holds, in order.

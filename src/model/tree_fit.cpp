@@ -1,7 +1,10 @@
 // A tree is kept as it was read, while tensors are selected, renamed and added. It is fitted to the
 // archive when it is used: leaves whose tensors are gone are dropped, and new tensors get a place.
+#include <algorithm>
 #include <map>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "core/fail.h"
 #include "model/tree.h"
@@ -33,6 +36,7 @@ class Fitter {
     }
     if (!stays && !describes_any_) return std::nullopt;
     extend(tree, additions);
+    if (lost_any_) drop_emptied(tree);
     return describes_any_ || !lost_any_ ? std::optional(std::move(tree)) : std::nullopt;
   }
 
@@ -53,11 +57,39 @@ class Fitter {
       } else if (node.is_dict() && i % 2 == 1) {
         kept.pop_back();
       } else {
-        kept.emplace_back();
+        kept.emplace_back().has_moved = true;
       }
     }
+    node.has_moved = kept.size() != node.items.size();
     node.items = std::move(kept);
     return true;
+  }
+
+  /// Drops the dicts and lists that held only tensors which are gone, and returns whether this node
+  /// is such a one. `prune` has marked the dicts that lost an entry, and the Nones that it added.
+  static bool drop_emptied(Node& node) {
+    const bool has_lost = std::exchange(node.has_moved, false);
+    if (node.kind == Kind::plain) return has_lost;
+    if (node.kind == Kind::state || node.kind == Kind::object)
+      return drop_emptied(node.items[node.kind == Kind::state ? 0 : 1]);
+    if (node.kind == Kind::list || node.kind == Kind::tuple) {
+      std::size_t gone = 0;
+      for (Node& item : node.items) {
+        if (!drop_emptied(item)) continue;
+        item = {};
+        ++gone;
+      }
+      return gone != 0 && gone == node.items.size();
+    }
+    if (!node.is_dict()) return false;
+    std::vector<Node> kept;
+    for (std::size_t i = 0; i < node.items.size(); i += 2) {
+      if (!drop_emptied(node.items[i + 1]))
+        std::ranges::move(std::span(node.items).subspan(i, 2), std::back_inserter(kept));
+    }
+    const bool is_emptied = kept.empty() && (has_lost || !node.items.empty());
+    node.items = std::move(kept);
+    return is_emptied;
   }
 
   /// Notes each dict, and each of their values that is no tensor, under its path.

@@ -4,6 +4,8 @@
 #include "open/opener.h"
 #include "passes/branch.h"
 #include "passes/dequantize.h"
+#include "passes/rename.h"
+#include "passes/select.h"
 
 namespace tenfold {
 
@@ -25,7 +27,13 @@ Archive open(const SourcePtr& source, const OpenOptions& options) {
 Archive open(Archive archive, const OpenOptions& options) {
   if (!options.select.empty()) archive = passes::select_branch(std::move(archive), options.select);
   if (options.dequantize) archive = passes::dequantize(std::move(archive));
-  return select(std::move(archive), options.include, options.exclude);
+  passes::require_matches({&archive, 1}, options.include, options.exclude, options.execution);
+  archive = passes::keep_matching(std::move(archive), options.include, options.exclude);
+  if (options.rename.empty()) return archive;
+  passes::Renamer renamer(options.rename);
+  archive = passes::rename(std::move(archive), renamer);
+  renamer.warn_of_unmatched(options.execution);
+  return archive;
 }
 
 }  // namespace tenfold

@@ -26,6 +26,10 @@ Renamer::Renamer(std::span<const Rename> renames) {
   // Python's \1 and \g<name> become PCRE's ${1} and ${name}.
   Rule groups = compile({R"(\\(?|(\d+)|g<(\w+)>))", "$${$1}"});
   for (const Rename& rename : renames) {
+    if (rename.function) {
+      rules_.push_back({.given = rename, .code = nullptr, .replacement = "", .has_matched = true});
+      continue;
+    }
     rules_.push_back(compile(rename));
     rules_.back().replacement = substitute(groups, rename.replacement);
   }
@@ -61,7 +65,8 @@ std::string Renamer::substitute(Rule& rule, const std::string& text) {
 }
 
 std::string Renamer::apply(std::string name) {
-  for (Rule& rule : rules_) name = substitute(rule, name);
+  for (Rule& rule : rules_)
+    name = rule.given.function ? rule.given.function(name) : substitute(rule, name);
   return name;
 }
 

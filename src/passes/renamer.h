@@ -1,7 +1,7 @@
 #pragma once
 
-#include <tenfold/convert.h>
 #include <tenfold/execution.h>
+#include <tenfold/rename.h>
 
 #include <memory>
 #include <span>

@@ -155,14 +155,14 @@ void save_html(const Stats& stats, const std::filesystem::path& path, std::strin
 
 std::string to_json(const Diff& diff) {
   const auto name = [](const Archive::Entry& entry) { return entry.name; };
-  return to_json(
-      Value::Map{{"equal", diff.equal()},
-                 {"same", diff.same.size()},
-                 {"only_a", list_of(diff.only_a, name)},
-                 {"only_b", list_of(diff.only_b, name)},
-                 {"different", differences_value(diff, as_it_is)},
-                 {"values", Value::Array(diff.values.begin(), diff.values.end())},
-                 {"metadata", Value::Array(diff.metadata.begin(), diff.metadata.end())}});
+  return to_json(Value::Map{{"equal", diff.equal()},
+                            {"same", diff.same.size()},
+                            {"only_a", list_of(diff.only_a, name)},
+                            {"only_b", list_of(diff.only_b, name)},
+                            {"different", differences_value(diff, as_it_is)},
+                            {"values", Value::Array(diff.values.begin(), diff.values.end())},
+                            {"metadata", Value::Array(diff.metadata.begin(), diff.metadata.end())},
+                            {"only_cast", diff.only_cast}});
 }
 
 void save_html(const Diff& diff, const std::filesystem::path& path, std::string_view title) {

@@ -11,9 +11,11 @@
 #include <ranges>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/text.h"
 #include "model/layout.h"
 #include "reports/numbers.h"
+#include "reports/values.h"
 
 namespace tenfold {
 namespace {
@@ -148,6 +150,10 @@ std::string show(const Tensor& tensor) {
 }
 
 std::string show(const Archive& archive, std::string_view expression) {
+  if (!expression.empty() && !archive.contains(expression)) {
+    if (auto value = reports::show_value(archive, std::string(expression)))
+      return *std::move(value);
+  }
   const std::size_t bracket = archive.contains(expression) || !expression.ends_with(']')
                                   ? std::string_view::npos
                                   : expression.rfind('[');
@@ -162,6 +168,15 @@ std::string show(const Archive& archive, std::string_view expression) {
                           : expression.substr(bracket + 1, expression.size() - bracket - 2));
   std::erase(indices, ' ');
   if (indices.ends_with(',')) indices.pop_back();
+  if (!archive.contains(name)) {
+    Nearest nearest(name);
+    for (const auto& entry : archive) nearest.consider(entry.name);
+    for (const auto& entry : archive.metadata()) {
+      if (entry.first != name) nearest.consider(entry.first);
+    }
+    throw Error(ErrorKind::tensor_not_found, "there is no such tensor" + nearest.advice())
+        .in_tensor(name);
+  }
   const Tensor& tensor = archive.at(name);
   return in_tensor(name, [&] { return show(indexed(tensor, split_at(indices, ','))); });
 }

@@ -9,6 +9,7 @@
 #include "io/source.h"
 #include "model/layout.h"
 #include "model/strings.h"
+#include "transforms/concatenate.h"
 #include "transforms/elements.h"
 #include "transforms/indexing.h"
 #include "transforms/strided.h"
@@ -73,6 +74,39 @@ Tensor Tensor::slice(const std::vector<Index>& indices) const {
   } else {
     part.source = transforms::pack(transforms::gather(std::move(picked)), part.dtype);
   }
+  return {std::move(shape), std::move(part), attributes()};
+}
+
+Tensor Tensor::take(const std::vector<std::int64_t>& rows) const {
+  const Tensor none = slice({Slice{0, 0}});
+  Shape shape = none.shape();
+  shape[0] = rows.size();
+  if (dtype() == DType::string) {
+    std::vector<std::string> values;
+    for (const std::int64_t row : rows)
+      std::ranges::move(slice({row}).strings(), std::back_inserter(values));
+    return from_strings(std::move(values), std::move(shape), is_binary());
+  }
+  if (!is_dense(*this) && block_type().empty()) fail_not_dense(*this, "take rows of");
+  if (rows.empty()) return none;
+  Part part = parts()[0];
+  std::vector<SourcePtr> sources;
+  for (const std::int64_t row : rows) {
+    const Tensor one = slice({row});
+    sources.push_back(transforms::unpack(one.parts()[0].source, part.dtype, one.size()));
+  }
+  part.source = transforms::pack(transforms::concatenate(std::move(sources)), part.dtype);
+  return {std::move(shape), layout(), {std::move(part)}, attributes()};
+}
+
+Tensor Tensor::transpose() const {
+  Part part = fixed_width_part(*this, "transpose");
+  Strided view = transforms::as_strided(transforms::unpack(part.source, part.dtype, size()),
+                                        shape(), item_size(part));
+  std::ranges::reverse(view.shape);
+  std::ranges::reverse(view.strides);
+  Shape shape = view.shape;
+  part.source = transforms::pack(transforms::gather(std::move(view)), part.dtype);
   return {std::move(shape), std::move(part), attributes()};
 }
 

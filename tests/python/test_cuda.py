@@ -305,13 +305,13 @@ def test_other_devices_are_left_to_torch():
 
 def test_a_stream_gives_tensors_that_are_on_the_device(gpu):
     tensors = every_dtype() | {"large": torch.rand(3 << 20)}
-    safetensors.torch.save_file(tensors, "m.safetensors")
+    torch.save(tensors, "m.pt")
     gpu.use_own_stream()
     got = {
         name: gpu.get(tensor).clone()
-        for name, tensor in tenfold.stream("m.safetensors", "torch", device=0, threads=16)
+        for name, tensor in tenfold.stream("m.pt", "torch", device=0, threads=16)
     }
-    assert list(got) == list(tenfold.open("m.safetensors"))
+    assert list(got) == list(tenfold.open("m.pt"))
     assert_same_torch(got, tensors)
 
 

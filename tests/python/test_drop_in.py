@@ -1,6 +1,10 @@
 """tenfold.safetensors beside the package that it stands in for."""
 
+import importlib.util
 import inspect
+import operator
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,3 +92,59 @@ def test_load_model_names_what_does_not_fit():
     assert ours.torch.load_model(tied_model(), "m.safetensors", False) == ({"1.bias"}, ["extra"])
     with pytest.raises(RuntimeError, match="1.bias.*extra"):
         ours.torch.load_model(tied_model(), "m.safetensors")
+
+
+def own_names(module):
+    """Without what it merely imports."""
+    return {
+        name
+        for name, thing in vars(module).items()
+        if not name.startswith("_")
+        and not inspect.ismodule(thing)
+        and getattr(thing, "__module__", "").startswith(
+            (module.__name__, "safetensors._", "safetensors_rust", "builtins")
+        )
+    }
+
+
+@pytest.mark.heavy
+def test_it_has_the_packages_public_names():
+    assert ours.__version__.split(".")[:2] == safetensors.__version__.split(".")[:2]
+    assert {"serialize", "safe_open", "SafetensorError"} <= own_names(safetensors)
+    assert own_names(safetensors) <= set(ours.__all__)
+    for name in ("numpy", "torch", "flax"):
+        theirs = importlib.import_module(f"safetensors.{name}")
+        defined = {each for each in own_names(theirs) if not hasattr(safetensors, each)}
+        assert defined == set(getattr(ours, name).__all__)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("library", ["transformers", "peft", "diffusers", "accelerate"])
+def test_it_has_what_libraries_import(library):
+    folder = Path(importlib.util.find_spec(library).origin).parent
+    text = "\n".join(path.read_text() for path in folder.rglob("*.py"))
+    used = set(re.findall(r"\bsafetensors\.(__\w+|safe_open|torch\.\w+)", text))
+    for module, names in re.findall(r"^ *from safetensors\.?(\w*) import (.*)", text, re.M):
+        used |= {f"{module}.{name.split()[0]}".lstrip(".") for name in names.split(",")}
+    assert used
+    for name in used:
+        assert operator.attrgetter(name)(ours)
+
+
+def test_bare_bytes_and_storages_are_as_in_the_package():
+    arrays = {"w": ramp(2, 3), "n": ramp(4, dtype="int16"), "none": ramp(0)}
+    written = []
+    for package in (ours, safetensors):
+        specs = {
+            name: package.TensorSpec(
+                dtype=a.dtype.name, shape=a.shape, data_ptr=a.ctypes.data, data_len=a.nbytes
+            )
+            for name, a in arrays.items()
+        }
+        package.serialize_file(specs, "m", {"k": "v"})
+        written += [bytes(package.serialize(specs, {"k": "v"})), Path("m").read_bytes()]
+    assert len(set(written)) == 1
+    assert dict(ours.deserialize(written[0])) == dict(safetensors.deserialize(written[0]))
+    view = torch.ones(8)[2:5]
+    for name in ("storage_ptr", "storage_size"):
+        assert getattr(ours.torch, name)(view) == getattr(safetensors.torch, name)(view)

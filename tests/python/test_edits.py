@@ -93,7 +93,7 @@ def test_a_rename_never_loses_a_value_silently():
     one, two = torch.arange(1, 3)
     torch.save({"model": {"a": one}, "ema": {"b": two}, "epoch": 7}, "m.pt")
     cli("convert", "m.pt", "out.pt", "--rename", "^ema=model", "--strict")
-    assert torch.load("out.pt") == {"model": {"a": 1, "b": 2}, "ema": {}, "epoch": 7}
+    assert torch.load("out.pt") == {"model": {"a": 1, "b": 2}, "epoch": 7}
     assert (
         "another value"
         in cli("convert", "m.pt", "x.pt", "--rename", "model.a=epoch", status=2).stderr

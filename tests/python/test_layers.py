@@ -106,5 +106,5 @@ def test_only_layouts_and_formats_name_a_layout():
 
 
 def test_only_stores_know_whether_a_file_is_remote():
-    code = code_in("src", "python/bindings", but=("src/stores/", "src/cli/main.cpp"))
+    code = code_in("src", "python/bindings", but=("src/stores/", "src/cli/help.cpp"))
     assert matches(r'stores/http/|http::|is_url|[Rr]emote|"://|\b(s3|hf)://', code) == []

@@ -164,8 +164,8 @@ def test_a_cast_error_has_the_index_and_the_reason(path):
     assert (caught.value.index, caught.value.reason) == (256, "inexact")
 
 
-@pytest.mark.parametrize("key", [[0, 1], True, 1.5, np.array([0]), (..., ...), (0, 0, 0)])
-def test_only_basic_indices_are_lazy(path, key):
+@pytest.mark.parametrize("key", [(0, [0, 1]), True, 1.5, np.array([[0]]), (..., ...), (0, 0, 0)])
+def test_other_indices_are_refused(path, key):
     with pytest.raises(IndexError):
         tenfold.open(path)["w"][key]
 
@@ -276,3 +276,42 @@ def test_thousands_of_small_arrays_are_right_aligned_and_apart(name):
         array.fill(-1)
     del got, array
     assert_same(kept, {key: want[key] for key in kept})
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        [1, 2, 5],
+        [-1, 0, 0],
+        [],
+        range(1, 4),
+        np.array([3, 1]),
+        np.arange(6) % 2 == 0,
+        ([4, 2], slice(1, 3)),
+    ],
+)
+def test_a_list_of_rows_and_a_transpose_are_numpys(key):
+    array = ramp(6, 4, 3)
+    tensor = tenfold.open(tenfold.save({"w": array}, None))["w"]
+    assert_same(tensor[key].numpy(), array[key])
+    assert_same(tensor[key].T.numpy(), array[key].T)
+    with pytest.raises(IndexError):
+        tensor[[0, 6]]
+
+
+def test_stats_take_one_tensor_or_array():
+    tensor = tenfold.open(tenfold.save({"w": ramp(5)}, None))["w"]
+    assert tenfold.stats(tensor)["w"].mean == 3
+    assert [each.max for each in tenfold.stats(ramp(5)).tensors] == [5]
+
+
+def test_rename_takes_a_function():
+    data = tenfold.save({"module.a": ramp(2), "b": ramp(3)}, None)
+    assert_same(tenfold.load(data, rename=str.upper), {"MODULE.A": ramp(2), "B": ramp(3)})
+    tenfold.convert(data, "m.npz", rename=lambda name: name.removeprefix("module."))
+    assert sorted(np.load("m.npz")) == ["a", "b"]
+    assert tenfold.diff(data, "m.npz", rename=lambda name: name[-1]).equal
+    with pytest.raises(tenfold.Error, match="same"):
+        tenfold.load(data, rename=lambda name: "same")
+    with pytest.raises(ZeroDivisionError):
+        tenfold.load(data, rename=lambda name: 1 / 0)

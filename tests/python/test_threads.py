@@ -43,11 +43,9 @@ def test_the_bytes_do_not_depend_on_the_threads(weights, name, options):
     written = []
     for threads in (1, 16):
         Path("out").mkdir()
-        plan = tenfold.convert("in.safetensors", f"out/{name}", threads=threads, **options)
+        tenfold.convert("in.safetensors", f"out/{name}", threads=threads, **options)
         written.append(files_in("out"))
-        assert_same(
-            dict(sorted(tenfold.load(plan["files"][-1]["path"], threads=16).items())), weights
-        )
+        assert_same(tenfold.load("out/m.zarr" if "zarr" in name else "out", threads=16), weights)
         shutil.rmtree("out")
     assert written[0] == written[1]
 

@@ -140,9 +140,7 @@ def test_the_tree_follows_the_tensors_that_are_kept():
     assert_same_tree(tree, {"epoch": 3, "model": {"b": w}, "ema": [None, w + 2]})
     edited = tenfold.open("m.safetensors").replace({"model.b": -w, "model.c.d": w, "top": w})
     tree = tenfold.load(edited, tree=True, exclude="ema.*")
-    assert_same_tree(
-        tree, {"epoch": 3, "model": {"a": w, "b": -w, "c.d": w}, "ema": [None, None], "top": w}
-    )
+    assert_same_tree(tree, {"epoch": 3, "model": {"a": w, "b": -w, "c.d": w}, "top": w})
 
 
 def test_a_tree_cannot_make_the_pickle_name_a_function():

@@ -19,7 +19,7 @@ from ._ahead import Predictor
 FileName: TypeAlias = str | os.PathLike[str]
 
 # What that package calls each dtype, in the order that it writes them.
-_CODES = {
+CODES = {
     "uint64": "U64",
     "int64": "I64",
     "float64": "F64",
@@ -43,7 +43,7 @@ _CODES = {
     "float4_e2m1fn": "F4",
     "bool": "BOOL",
 }
-_RANKS = {dtype: rank for rank, dtype in enumerate(_CODES)}
+_RANKS = {dtype: rank for rank, dtype in enumerate(CODES)}
 
 
 class safe_open:
@@ -128,7 +128,7 @@ class _Slice:
         return list(self._tensor.shape)
 
     def get_dtype(self) -> str:
-        return _CODES.get(self._tensor.dtype, self._tensor.dtype.upper())
+        return CODES.get(self._tensor.dtype, self._tensor.dtype.upper())
 
     def __getitem__(self, key: Any) -> Any:
         is_every_row = isinstance(key, slice) and key == slice(None) and self._tensor.shape

@@ -8,7 +8,16 @@ from typing import Any
 from .. import _load
 from ._open import FileName, safe_open, write
 
-__all__ = ["load", "load_file", "load_model", "save", "save_file", "save_model"]
+__all__ = [
+    "load",
+    "load_file",
+    "load_model",
+    "save",
+    "save_file",
+    "save_model",
+    "storage_ptr",
+    "storage_size",
+]
 
 
 def load(data: bytes) -> dict[str, Any]:
@@ -75,10 +84,28 @@ def load_model(
     return missing, list(unexpected)
 
 
+def storage_ptr(tensor: Any) -> int:
+    """The address of the storage that a tensor views."""
+    return int(tensor.untyped_storage().data_ptr())
+
+
+def storage_size(tensor: Any) -> int:
+    """The bytes of the storage that a tensor views."""
+    return int(tensor.untyped_storage().nbytes())
+
+
+def _to_ndarray(tensor: Any) -> tuple[Any, Any]:
+    """A tensor's bytes as a NumPy array, and what keeps them alive. diffusers calls this."""
+    import torch
+
+    held = tensor.detach().cpu().contiguous()
+    return held.reshape(-1).view(torch.uint8).numpy(), held
+
+
 def _covered_by_another(state: dict[str, Any], available: Container[str]) -> dict[str, str]:
     """For each tensor whose storage another, available one spans entirely, that one's name."""
     storages = {
-        name: (tensor.device, tensor.untyped_storage().data_ptr())
+        name: (tensor.device, storage_ptr(tensor))
         for name, tensor in sorted(state.items())
         if tensor.numel() and not tensor.is_meta
     }
@@ -92,4 +119,4 @@ def _covered_by_another(state: dict[str, Any], available: Container[str]) -> dic
 def _spans_storage(tensor: Any) -> bool:
     axes = sorted(range(tensor.ndim), key=tensor.stride, reverse=True)
     is_dense = tensor.permute(axes).is_contiguous()
-    return bool(is_dense and tensor.nbytes == tensor.untyped_storage().nbytes())
+    return bool(is_dense and tensor.nbytes == storage_size(tensor))

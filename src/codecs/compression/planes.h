@@ -1,4 +1,4 @@
-/// The frames of tenfold.planes/1, which docs/formats.md specifies.
+/// The frames of tenfold.planes/1, which docs/reference/stored.md specifies.
 #pragma once
 
 #include <tenfold/dtype.h>

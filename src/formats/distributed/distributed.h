@@ -1,5 +1,5 @@
 /// The checkpoints of `tenfold.distributed.Writer`: a folder with an index that says which of the
-/// ranks' files holds each piece of each tensor. docs/formats.md describes it.
+/// ranks' files holds each piece of each tensor. docs/reference/stored.md describes it.
 ///
 /// It opens as whole tensors, by its folder or by its index. A rank's file is opened when one of
 /// its pieces is first wanted, so that no reader pays for the files of all the writers.

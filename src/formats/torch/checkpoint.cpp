@@ -44,9 +44,10 @@ Document read_plain_pickle(const InputFile& file, std::optional<Container>& cont
 /// added as tensors for a frozen module. For any other, this returns their names.
 std::vector<std::string> read_constants(const InputFile& file, Container& container,
                                         Modules& modules, const pickle::Object& root,
-                                        Archive& archive) {
+                                        Archive& archive, std::set<std::string>& imports) {
   if (!container.member("constants.pkl")) return {};
   const Document constants = container.document("constants");
+  imports.insert(constants.pickle->imports().begin(), constants.pickle->imports().end());
   Archive found;
   Walker(file, constants, modules, found).walk("CONSTANTS");
   const bool is_frozen =
@@ -82,17 +83,24 @@ Archive read_checkpoint(const InputFile& file) {
     document = read_plain_pickle(file, container);
   }
   const pickle::Object& root = document.pickle->root();
+  std::set<std::string> imports = document.pickle->imports();
+  imports.merge(document.other_imports);
   Archive archive;
   Modules modules(file, container ? &*container : nullptr);
   Walker walker(file, document, modules, archive);
   Node tree = walker.walk("");
   if (!document.storage && archive.empty())
-    reject("this is a plain pickle with no tensors or arrays in it");
-  const auto left_out = container ? read_constants(file, *container, modules, root, archive)
-                                  : std::vector<std::string>();
+    reject("this is a plain pickle with no tensors or arrays in it{}",
+           imports.empty()
+               ? ""
+               : fmt::format("; unpickling it would import {}", fmt::join(imports, ", ")));
+  const auto left_out = container
+                            ? read_constants(file, *container, modules, root, archive, imports)
+                            : std::vector<std::string>();
 
   const auto checkpoint = std::make_shared<Checkpoint>();
   checkpoint->description = describe_losses(tree, walker, left_out);
+  checkpoint->imports = std::move(imports);
   checkpoint->sliced = walker.sliced();
   if (container) checkpoint->checks = container->checks(archive);
   archive.set_payload(checkpoint);

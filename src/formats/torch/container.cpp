@@ -141,8 +141,10 @@ bool has_legacy_magic(std::string_view head) {
 Document read_legacy(const SourcePtr& source, const ReadContext& context) {
   const std::uint64_t limit = context.limits().max_header_bytes;
   std::uint64_t position = 0;
+  std::set<std::string> imports;
   const auto next = [&] {
     auto each = std::make_unique<pickle::Pickle>(source, position, limit);
+    imports.insert(each->imports().begin(), each->imports().end());
     position = each->end();
     return each;
   };
@@ -186,7 +188,7 @@ Document read_legacy(const SourcePtr& source, const ReadContext& context) {
     }
     return whole;
   };
-  return {std::move(main), storage};
+  return {.pickle = std::move(main), .storage = storage, .other_imports = std::move(imports)};
 }
 
 }  // namespace tenfold::formats::torch

@@ -98,6 +98,7 @@ class ProgramReader {
     const InputFile inner(stores::alone(stores::seekable(member)), file_.options());
     if (!is_checkpoint(inner)) reject("its member {} is no checkpoint", quote(path));
     const Archive found = read_checkpoint(inner);
+    imports_.insert(found.payload()->imports.begin(), found.payload()->imports.end());
     // A checkpoint of one bare tensor names it after the file, which says nothing here.
     const bool is_bare = found.size() == 1 && found.contains(inner.stem()) && !prefix.empty();
     Payload::Check check{[member] { return SourcePtr(member); }};
@@ -115,6 +116,7 @@ class ProgramReader {
     if (!constants_.empty())
       payload->description +=
           "; nor the tensors that state_dict() leaves out: " + quote_some(constants_);
+    payload->imports = std::move(imports_);
     payload->checks = container_.checks(archive_);
     std::ranges::move(checks_, std::back_inserter(payload->checks));
     archive_.set_payload(payload);
@@ -154,6 +156,7 @@ class ProgramReader {
   Archive archive_;
   std::vector<std::string> constants_;
   std::vector<Payload::Check> checks_;
+  std::set<std::string> imports_;
 };
 
 /// The names of the programs, from their graphs' files.

@@ -42,6 +42,8 @@ struct Document {
   std::function<Storage(const pickle::Object& id)> storage;
   /// Only for the tar layout, whose ids also name tensors: that tensor, if the id is one's.
   std::function<std::optional<Tensor>(const pickle::Object& id)> tensor{};
+  /// The imports of the pickles that lie before and after this one in its file.
+  std::set<std::string> other_imports{};
 };
 
 /// The layouts before the zip keep a module's class outside the pickle, with its source text. This

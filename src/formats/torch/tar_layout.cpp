@@ -24,6 +24,7 @@ struct PickleSequence {
   pickle::Pickle& next() {
     current = std::make_unique<pickle::Pickle>(source, position, file.limits().max_header_bytes);
     position = current->end();
+    imports.insert(current->imports().begin(), current->imports().end());
     return *current;
   }
 
@@ -45,6 +46,7 @@ struct PickleSequence {
   }
 
   const InputFile& file;
+  std::set<std::string>& imports;
   SourcePtr source;
   std::uint64_t position = 0;
   std::unique_ptr<pickle::Pickle> current{};
@@ -116,8 +118,9 @@ bool has_tar_layout(const InputFile& file) {
 
 Document read_tar_layout(const InputFile& file) {
   const auto members = stores::tar_members(file.source(), file.limits().max_header_bytes);
-  Storages storages = read_storages({file, members->open("storages")});
-  Tensors tensors = read_tensors({file, members->open("tensors")}, storages);
+  std::set<std::string> imports;
+  Storages storages = read_storages({file, imports, members->open("storages")});
+  Tensors tensors = read_tensors({file, imports, members->open("tensors")}, storages);
   return {.pickle = std::make_unique<pickle::Pickle>(members->open("pickle"), 0,
                                                      file.limits().max_header_bytes),
           .storage = [storages = std::move(storages)](
@@ -126,7 +129,8 @@ Document read_tar_layout(const InputFile& file) {
               [tensors = std::move(tensors)](const pickle::Object& id) {
                 const auto found = tensors.find(key_in(id));
                 return found != tensors.end() ? std::optional(found->second) : std::nullopt;
-              }};
+              },
+          .other_imports = std::move(imports)};
 }
 
 }  // namespace tenfold::formats::torch

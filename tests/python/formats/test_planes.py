@@ -13,7 +13,7 @@ from helpers import assert_same, cli, dtype_of, flip_bit, ramp
 
 import tenfold
 
-FIRST_BLOB = 1 << 16
+FIRST_BLOB = 4096
 
 
 def decode_frame(frame, length):
@@ -57,7 +57,7 @@ def test_the_encoding_is_as_described_and_loses_nothing(dtype, size):
 
 
 def test_published_weights_in_bfloat16_shrink_by_nearly_a_third(whisper):
-    cli("convert", whisper, "m.zt", "--dtype", "bf16", "--compress=planes", "--align", 4096)
+    cli("convert", whisper, "m.zt", "--dtype", "bf16", "--compress=planes")
     plain = sum(tensor.nbytes for tensor in tenfold.open("m.zt").values())
     assert plain / Path("m.zt").stat().st_size > 1.45
 

@@ -163,3 +163,9 @@ def test_save_and_tensors_only_give_every_matrix_the_one_type(models):
     cli("convert", source, "out/", "--tensors-only")
     cli("convert", models / "llama2", "c.gguf", "--tensors-only")
     assert "lm_head.weight" in tenfold.open("c.gguf")
+
+
+def test_a_mistyped_recipe_suggests_the_nearest():
+    save_family("llama2", Path("model"))
+    error = cli("convert", "model", "m.gguf", "--quantize", "q4_km", status=2).stderr
+    assert 'did you mean "q4_k_m"' in error

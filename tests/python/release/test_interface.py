@@ -25,10 +25,14 @@ def declarations():
     command += ["--fields=+aStnK", "--sort=no", "--output-format=json"]
     command += sorted((ROOT / "include/tenfold").iterdir())
     positions = collections.Counter()
+    private = set()
     for tag in map(json.loads, subprocess.check_output(command).splitlines()):
         scope, name = tag.get("scope", ""), tag["name"]
         line = Path(tag["path"]).read_text().splitlines()[tag["line"] - 1]
-        if tag.get("access") == "private" or "friend " in line or "__anon" in name:
+        if tag.get("access") == "private":
+            private.add(f"{scope}::{name}")
+            continue
+        if scope in private or "friend " in line or "__anon" in name:
             continue
         if (scope, name) == ("tenfold::ByteSource", "identity"):
             continue
@@ -139,7 +143,7 @@ def test_the_shared_library_exports_the_c_functions():
 def test_python_has_the_commands_flags_and_fields():
     keywords = set(python_names("tenfold", tenfold))
     of_open = ("--formats", "--limit")
-    of_terminals = ("--help", "--json", "--quiet")
+    of_terminals = ("--help", "--json", "--quiet", "--sort", "--top", "--check")
     for _, command, flag in map(str.split, flags()):
         if command in ("convert", "diff", "hash", "stats", "verify") and flag.startswith("--"):
             start = f"tenfold.{command}({flag[2:].replace('-', '_')}="
@@ -158,7 +162,8 @@ def test_python_has_the_commands_flags_and_fields():
 
 
 def test_the_reference_names_every_flag_field_and_python_name():
-    words = set(re.findall(r"[-\w]+", (ROOT / "docs/reference.md").read_text()))
+    pages = [ROOT / f"docs/reference/{name}.md" for name in ("commands", "python")]
+    words = set(re.findall(r"[-\w]+", "".join(page.read_text() for page in pages)))
     names = [*tenfold.__all__, *(line.split()[-1] for line in flags() if " --" in line)]
     for report in reports().values():
         names += [path.rpartition(".")[2] for path in fields("", report)]

@@ -1,30 +1,28 @@
-#include "cli/modules.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <tenfold/text.h>
+#include <tenfold/show.h>
 
 #include <algorithm>
 #include <charconv>
 #include <list>
 #include <map>
 
-#include "cli/table.h"
-
-namespace tenfold::cli {
+namespace tenfold {
 namespace {
 
 struct Module {
   /// With the separator that follows it, unless it is a tensor.
   std::string label;
-  const Tensor* tensor = nullptr;
+  const Archive::Entry* tensor = nullptr;
   std::list<Module> children{};
   std::map<std::string_view, Module*> by_label{};
   std::uint64_t elements = 0;
   std::uint64_t bytes = 0;
 };
 
-void insert(Module& root, std::string_view name, const Tensor& tensor) {
+void insert(Module& root, const Archive::Entry& entry) {
+  std::string_view name = entry.name;
+  const Tensor& tensor = entry.tensor;
   constexpr unsigned deepest = 32;
   Module* module = &root;
   for (unsigned depth = 0; module->tensor == nullptr; ++depth) {
@@ -33,7 +31,7 @@ void insert(Module& root, std::string_view name, const Tensor& tensor) {
     Module*& child = module->by_label[label];
     if (child == nullptr)
       child = &module->children.emplace_back(std::string(label),
-                                             end == std::string_view::npos ? &tensor : nullptr);
+                                             end == std::string_view::npos ? &entry : nullptr);
     module = child;
     module->elements += tensor.size();
     module->bytes += tensor.nbytes();
@@ -48,7 +46,11 @@ std::string_view bare_label(const Module& module) {
 
 /// Equal for modules whose tensors have the same names, types and shapes, in any order.
 std::string structure_of(const Module& module) {
-  if (module.tensor != nullptr) return type_of(*module.tensor) + to_string(module.tensor->shape());
+  if (module.tensor != nullptr) {
+    const Tensor& tensor = module.tensor->tensor;
+    return fmt::format("{} {} {}", to_string(tensor.dtype()), tensor.layout(),
+                       to_string(tensor.shape()));
+  }
   std::string text;
   for (const auto& [label, child] : module.by_label)
     text += fmt::format("{}:{}({})", label.size(), label, structure_of(*child));
@@ -92,7 +94,7 @@ std::vector<Fold> fold(const Module& parent) {
   return folds;
 }
 
-void add_rows(const Module& parent, const std::string& indent, Table& table) {
+void add_rows(const Module& parent, unsigned depth, std::vector<ModuleRow>& rows) {
   for (const auto& [first, stem, numbers] : fold(parent)) {
     const std::uint64_t count = numbers.size();
     std::string label = count == 1 ? std::string(bare_label(*first))
@@ -101,25 +103,21 @@ void add_rows(const Module& parent, const std::string& indent, Table& table) {
     // A module with one child shares its row.
     for (; module->children.size() == 1; module = &module->children.front())
       (label += module->label.back()) += bare_label(module->children.front());
-    const Tensor* tensor = module->tensor;
-    table.add({indent + label, count == 1 ? "" : fmt::format("{}x", count),
-               tensor != nullptr ? type_of(*tensor) : "",
-               tensor != nullptr ? to_string(tensor->shape()) : "",
-               fmt::to_string(fmt::group_digits(count * module->elements)),
-               format_size(count * module->bytes)});
-    add_rows(*module, indent + "  ", table);
+    rows.push_back(
+        {depth, std::move(label), count, count * module->elements, count * module->bytes});
+    if (module->tensor != nullptr) rows.back().first = *module->tensor;
+    add_rows(*module, depth + 1, rows);
   }
 }
 
 }  // namespace
 
-std::string module_tree(const Archive& archive) {
+std::vector<ModuleRow> module_tree(const Archive& archive) {
   Module root;
-  for (const auto& [name, tensor] : archive) insert(root, name, tensor);
-  Table table(
-      {{"MODULE"}, {"TIMES", true}, {"DTYPE"}, {"SHAPE"}, {"PARAMETERS", true}, {"SIZE", true}});
-  add_rows(root, "", table);
-  return table.render();
+  for (const auto& entry : archive) insert(root, entry);
+  std::vector<ModuleRow> rows;
+  add_rows(root, 0, rows);
+  return rows;
 }
 
-}  // namespace tenfold::cli
+}  // namespace tenfold

@@ -12,7 +12,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build" / os.environ.get("TENFOLD_PRESET", "dev")
-COMMAND = BUILD / "tenfold"
+COMMAND = Path(os.environ.get("TENFOLD_COMMAND", BUILD / "tenfold"))
 # A sanitizer's runtime. Python needs it to load the extension, and it hangs some other programs.
 SANITIZER = os.environ.pop("LD_PRELOAD", "") if BUILD.name.endswith("san") else ""
 
@@ -69,6 +69,13 @@ def assert_same_torch(got, want):
         assert torch.equal(*bits), name
 
 
+def run(*command, **options):
+    """What a program prints, which must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def cli(*arguments, status=0, **options):
     command = [COMMAND, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
@@ -82,7 +89,7 @@ def cli_json(*arguments, status=0):
 
 def peak_mib(*arguments):
     """The most memory that the command held."""
-    command = ["/usr/bin/time", "-f", "%M", COMMAND, *arguments]
+    command = ["time", "-f", "%M", COMMAND, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     return int(done.stderr.split()[-1]) / 1024
 
@@ -169,3 +176,9 @@ def logical(tensor):
     return (
         tensor if tensor.layout in ("dense", "tenfold.nested/1") else tensor.dequantize()
     ).numpy()
+
+
+def compile_with_pkg_config(prefix, compiler, source):
+    (pc,) = prefix.rglob("tenfold.pc")
+    flags = run("pkg-config", "--cflags", "--libs", pc).split()
+    run(*compiler.split(), source, *flags, f"-Wl,-rpath,{pc.parents[1]}", "-o", "program")

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import threading
@@ -61,7 +62,8 @@ def nginx(root, work):
             location ~ ^/downgrade/(.*) {{ return 302 http://127.0.0.1:{plain}/$1; }}
           }}
         }}""")
-    command = ["/usr/sbin/nginx", "-p", work, "-c", "nginx.conf", "-e", "stderr"]
+    program = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")
+    command = [program, "-p", work, "-c", "nginx.conf", "-e", "stderr"]
     with running(command, work / "log", lambda: listens(secure)):
         yield f"http://127.0.0.1:{plain}", f"https://127.0.0.1:{secure}"
 

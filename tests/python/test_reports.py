@@ -40,6 +40,7 @@ def rendered(page, script=""):
     return [[html.unescape(cell) for cell in row] for row in rows], document
 
 
+@pytest.mark.browser
 def test_a_page_of_many_tensors_puts_the_worst_first_and_sorts_and_filters():
     a = {f"layers.{i // 10}.w{i % 10}": ramp(4) for i in range(10_000)}
     b = a | {"layers.7.w1": ramp(4) + 0.5, "layers.900.w2": ramp(4) * 3, "extra": ramp(9)}
@@ -61,6 +62,7 @@ def test_a_page_of_many_tensors_puts_the_worst_first_and_sorts_and_filters():
     assert all(row[0].endswith("w2") for row in rows)
 
 
+@pytest.mark.browser
 def test_hostile_names_stay_text_in_the_pages():
     tensors = {name: ramp(2) for name in HOSTILE}
     tenfold.save(tensors, f"{HOSTILE[1]}.zt")

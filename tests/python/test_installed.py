@@ -1,37 +1,20 @@
-"""The installed library, the examples, and the code in the documentation."""
+"""The installed library, and the examples."""
 
 import ast
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import safetensors.numpy
-from helpers import BUILD, ROOT, assert_same, cli_json, ramp
+import safetensors.torch
+from helpers import BUILD, ROOT, assert_same, cli, cli_json, compile_with_pkg_config, ramp, run
 
 import tenfold
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """An installation that has been moved, so that no path in it can be absolute."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
-def compile_with_pkg_config(prefix, compiler, source):
-    (pc,) = prefix.rglob("tenfold.pc")
-    flags = run("pkg-config", "--cflags", "--libs", pc).split()
-    run(*compiler.split(), source, *flags, f"-Wl,-rpath,{pc.parents[1]}", "-o", "program")
 
 
 def test_the_examples_build_as_a_project_of_their_own(prefix):
@@ -58,9 +41,9 @@ def test_without_testing_the_build_needs_no_test_library():
 
 
 def test_a_missing_library_stops_the_build_with_its_install_command():
-    without = os.environ | {"PKG_CONFIG_LIBDIR": os.getcwd(), "PKG_CONFIG_PATH": ""}
-    command = ["cmake", "-S", ROOT, "-B", "out", "-G", "Ninja"]
-    done = subprocess.run(command, env=without, capture_output=True, text=True)
+    nowhere = [f"-DCMAKE_FIND_ROOT_PATH={os.getcwd()}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    command = ["cmake", "-S", ROOT, "-B", "out", "-G", "Ninja", *nowhere]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert re.search(r"apt-get install[\w\s-]*libhwy-dev", done.stderr)
 
 
@@ -90,43 +73,14 @@ def test_the_python_example():
     assert_same(safetensors.numpy.load_file("mean.safetensors"), want)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/recipes.md", "docs/reference.md"]
-)
-def test_the_code_in_the_documentation_runs(page, prefix, monkeypatch):
-    """Blocks run in order, in one folder. Those marked `sh`, `py` or `c++` need another machine."""
-    tensors = {"embed.weight": ramp(8, 4), "head.weight": -ramp(8, 4), "head.bias": ramp(8)}
-    safetensors.numpy.save_file(tensors, "model.safetensors")
-    blocks = re.findall(
-        r"^```(console|python|cpp)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S
-    )
-    assert blocks
-    monkeypatch.setenv("PATH", f"{prefix}/bin", prepend=":")
-    names = {}
-    for language, code in blocks:
-        if language == "python":
-            exec(code, names)
-        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
-            # A digest of trained weights differs between machines.
-            printed, shown = (
-                re.sub(r"xxh3:\w+", "", text)
-                for text in (subprocess.getoutput(command) + "\n", shown)
-            )
-            assert printed.strip() == shown.strip()
-    body = "\n".join(code for language, code in blocks if language == "cpp")
-    if not body:
-        return
-    with open("snippet.cpp", "w") as file:
-        file.write(f"#include <tenfold/tenfold.h>\nint main() {{\n{body}}}\n")
-    compile_with_pkg_config(prefix, "c++ -std=c++20", "snippet.cpp")
-    run("./program")
-
-
-def test_the_manuals_links_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        for path, anchor in re.findall(r"]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists(), (page, path)
-            if anchor:
-                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                assert anchor in [re.sub(r"[^\w ]", "", t).replace(" ", "-") for t in titles], page
+@pytest.mark.parametrize("program", ["engine", "engine_in_c"])
+def test_the_engines_read_a_folder_and_a_gguf_alike(program, smol):
+    cli("convert", smol, "m.gguf", "--tensor-type", "blk.*.ffn_up.weight=q8_0")
+    weights = safetensors.torch.load_file(Path(smol, "model.safetensors"))
+    vocabulary = json.loads(Path(smol, "tokenizer.json").read_text())["model"]["vocab"]
+    token = next(text for text, number in vocabulary.items() if number == 100)
+    first = float(weights["model.embed_tokens.weight"][100, 0])
+    for source in (smol, "m.gguf"):
+        sizes, _, row = run(BUILD / "examples" / program, source).splitlines()
+        assert sizes == "30 layers, 576 wide, 49152 tokens"
+        assert row == f"{token} starts with {first:g}"

@@ -2,23 +2,16 @@
 //   beside_ggml LIBRARY open|dequantize|quantize FILE
 // LIBRARY is "tenfold" or the path of libggml-base.so. The last two jobs take the file's first
 // tensor from memory into memory that has been used, on every CPU.
-#include <dlfcn.h>
 #include <tenfold/tenfold.h>
 
 #include <chrono>
 #include <functional>
 #include <iostream>
-#include <stdexcept>
 #include <thread>
 
-namespace {
+#include "ggml_library.h"
 
-template <class Function>
-Function* find(const std::string& library, const std::string& name) {
-  void* symbol = ::dlsym(::dlopen(library.c_str(), RTLD_NOW), name.c_str());
-  if (symbol == nullptr) throw std::runtime_error("cannot find " + name + " in " + library);
-  return reinterpret_cast<Function*>(symbol);
-}
+namespace {
 
 std::function<void()> opening(const std::string& library, const std::string& file) {
   if (library == "tenfold") return [=] { tenfold::open(file); };
@@ -26,8 +19,8 @@ std::function<void()> opening(const std::string& library, const std::string& fil
     bool no_alloc = true;
     void* context = nullptr;
   };
-  return [=, open = find<void*(const char*, Options)>(library, "gguf_init_from_file"),
-          close = find<void(void*)>(library, "gguf_free")] { close(open(file.c_str(), {})); };
+  return [=, open = find_in<void*(const char*, Options)>(library, "gguf_init_from_file"),
+          close = find_in<void(void*)>(library, "gguf_free")] { close(open(file.c_str(), {})); };
 }
 
 std::function<void()> converting(const std::string& library, bool quantizes,
@@ -38,10 +31,8 @@ std::function<void()> converting(const std::string& library, bool quantizes,
   const auto out = std::make_shared<std::vector<std::byte>>(result.nbytes());
   if (library == "tenfold") return [=] { result.part_values("data").read_into(*out); };
 
-  std::string type = tensor.layout().substr(5, 4);
-  if (type.ends_with('k')) type.back() = 'K';
-  auto* convert = find<void(const void*, void*, std::int64_t)>(
-      library, quantizes ? "quantize_row_q8_0_ref" : "dequantize_row_" + type);
+  auto* convert = find_in<void(const void*, void*, std::int64_t)>(
+      library, quantizes ? "quantize_row_q8_0_ref" : "dequantize_row_" + ggml_name_of(tensor));
   return [=, in = tensor.part_values("data").bytes()] {
     const std::uint64_t rows = tensor.shape()[0];
     std::vector<std::jthread> threads(std::thread::hardware_concurrency());

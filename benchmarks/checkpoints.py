@@ -8,8 +8,8 @@ import numpy as np
 import ranks
 import tensorstore
 import zarr
-from harness import BUILD, Row, command, limit
-from helpers import peak_mib
+from harness import Row, command, limit
+from helpers import COMMAND, peak_mib
 
 import tenfold
 import training
@@ -30,7 +30,7 @@ def consolidating(axis: int, name: str) -> Row:
     module = "torch.distributed.checkpoint.format_utils"
     return Row(
         f"{name}, in {peak_mib('convert', step, out, '--force'):.0f} MiB",
-        command(BUILD / "tenfold", "convert", step, out),
+        command(COMMAND, "convert", step, out),
         {"dcp_to_torch": (command(sys.executable, "-m", module, "dcp_to_torch", step, out), 5)},
         limit("copy", out.rename("whole.pt"), out, 1),
         [out],

@@ -89,14 +89,18 @@ def time_once(side: Side, row: Row) -> float:
     return result if isinstance(result, Seconds) else elapsed
 
 
-def measure(row: Row) -> list[Result]:
-    """After one run to warm up."""
-    sides = {"ours": row.ours, "limit": row.limit} | {k: side for k, (side, _) in row.peers.items()}
+def medians(sides: dict[str, Side], row: Row) -> dict[str, float]:
+    """In milliseconds, after one run to warm up."""
     # Otherwise a side's collections would go through every object that the benchmark holds.
     gc.collect()
     gc.freeze()
     runs = [{name: time_once(side, row) for name, side in sides.items()} for _ in range(RUNS + 1)]
-    ms = {name: 1000 * statistics.median(run[name] for run in runs[1:]) for name in sides}
+    return {name: 1000 * statistics.median(run[name] for run in runs[1:]) for name in sides}
+
+
+def measure(row: Row) -> list[Result]:
+    sides = {"ours": row.ours, "limit": row.limit} | {k: side for k, (side, _) in row.peers.items()}
+    ms = medians(sides, row)
     return [
         Result(row.name, ms["ours"], peer, ms[peer], ms["limit"], goal)
         for peer, (_, goal) in row.peers.items()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import BUILD, Row, Seconds, command, limit
-from helpers import peak_mib
+from harness import Row, Seconds, command, limit
+from helpers import COMMAND, peak_mib
 
 from adapters import adapted
 from to_gguf import llama_folder
@@ -37,7 +37,7 @@ def merging_adapter(name: str) -> Row:
     arguments = ["convert", base, out, "--lora", "adapter"]
     return Row(
         f"{name}, in {peak_mib(*arguments, '--force'):.0f} MiB",
-        command(BUILD / "tenfold", *arguments),
+        command(COMMAND, *arguments),
         {"peft": (command(sys.executable, "-c", WITH_PEFT, base, "adapter", out), 10)},
         limit("copy", base / "model.safetensors", out, 1),
         [out],
@@ -52,12 +52,12 @@ def blending(name: str) -> Row:
         adapted(
             transformers.AutoModelForCausalLM.from_pretrained(first, dtype=torch.bfloat16), r=1 + i
         )
-        command(BUILD / "tenfold", "convert", first, source, "--lora", "adapter")()
+        command(COMMAND, "convert", first, source, "--lora", "adapter")()
     files = [source / "model.safetensors" for source in sources]
     steps = [*(limit("scan", file) for file in files), limit("write", out, files[0].stat().st_size)]
     return Row(
         f"{name}, in {peak_mib('blend', *sources, out, '--force'):.0f} MiB",
-        command(BUILD / "tenfold", "blend", *sources, out),
+        command(COMMAND, "blend", *sources, out),
         {
             "torch": (command(sys.executable, "-c", WITH_TORCH, *sources, out), None),
             "bare reads, then a write": (lambda: Seconds(sum(step() for step in steps)), 0.77),

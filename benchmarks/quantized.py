@@ -10,7 +10,7 @@ import bitsandbytes.functional
 import safetensors.numpy
 import torch
 from harness import BUILD, Row, command
-from helpers import peak_mib
+from helpers import COMMAND, peak_mib
 
 import packers
 
@@ -61,8 +61,8 @@ def dequantizing_folder(scheme: str, name: str) -> Row:
     peer = ["env", f"PYTHONPATH={BUILD.parent / 'peers'}", sys.executable, script]
     return Row(
         f"{name}, in {memory:.0f} MiB",
-        command(BUILD / "tenfold", "convert", source, out, *flags),
+        command(COMMAND, "convert", source, out, *flags),
         {LIBRARIES[scheme]: (command(*peer, scheme, source, out), 10)},
-        command(BUILD / "tenfold", "convert", dense, out),
+        command(COMMAND, "convert", dense, out),
         [out],
     )

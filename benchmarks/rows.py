@@ -17,6 +17,7 @@ import safetensors.torch
 import torch
 import ztensor
 from harness import BUILD, Row, Seconds, Side, command, limit, self_timed
+from helpers import COMMAND
 from models import LOAD, SAVE, matrix, model, published_file, save_gguf
 from servers import Server
 
@@ -26,7 +27,6 @@ from merging import blending, merging_adapter
 from quantized import LIBRARIES, dequantizing_folder
 from to_gguf import making_gguf
 
-TENFOLD = BUILD / "tenfold"
 GGML = BUILD.parent / "llama/lib/libggml-base.so"
 SCRIPTS = {
     "convert": "save_file(torch.load(sys.argv[1]), sys.argv[2])",
@@ -108,14 +108,14 @@ def converting(kind: str, name: str) -> Row:
     source, out = written(kind, ".pt"), Path("out.safetensors")
     peers = {"torch script": (script("convert", source, out), 10)}
     return Row(
-        name, command(TENFOLD, "convert", source, out), peers, limit("copy", source, out, 1), [out]
+        name, command(COMMAND, "convert", source, out), peers, limit("copy", source, out, 1), [out]
     )
 
 
 def converting_with_cast(kind: str, name: str) -> Row:
     source, out = Path("wide.safetensors"), Path("out.safetensors")
     tenfold.save({k: v[: len(v) // 2] for k, v in model(kind).items()}, source, dtype="float32")
-    ours = command(TENFOLD, "convert", source, out, "--dtype", "bf16")
+    ours = command(COMMAND, "convert", source, out, "--dtype", "bf16")
     return Row(
         name,
         ours,
@@ -135,7 +135,7 @@ def diffing(kind: str, name: str) -> Row:
     both = lambda: Seconds(limit("scan", a)() + limit("scan", b)())  # noqa: E731
     return Row(
         name,
-        command(TENFOLD, "diff", a, b, status=1),
+        command(COMMAND, "diff", a, b, status=1),
         {"torch script": (script("diff", a, b), 5)},
         both,
     )
@@ -150,7 +150,7 @@ def summarising(kind: str, name: str) -> Row:
     tenfold.save({"w": codes.view(ml_dtypes.float8_e4m3fn)}, path)
     return Row(
         name,
-        command(TENFOLD, "stats", path),
+        command(COMMAND, "stats", path),
         {"torch script": (script("stats", path), 5)},
         limit("scan", path),
     )
@@ -175,6 +175,8 @@ def blocks(kind: str, type: str) -> tuple[Path, np.ndarray, gguf.GGMLQuantizatio
     if type.endswith("K"):
         shape = gguf.quant_shape_to_byte_shape(data.shape, ggml_type)
         data = np.random.default_rng(0).integers(8, 64, shape, "u1")
+    elif type == "F16":
+        data = data.astype("f2")
     elif type != "F32":
         data = gguf.quants.quantize(data, ggml_type)
     save_gguf({"w": (data, ggml_type)}, path)
@@ -220,6 +222,35 @@ def listing(kind: str, extension: str, goal: float, name: str) -> Row:
     return Row(name, lambda: list(tenfold.open(path)), {LOAD[extension][0]: (peer, goal)}, header)
 
 
+def streaming(kind: str, name: str) -> Row:
+    """Each tensor is used and dropped, as by an engine's weight loader."""
+    path = written(kind, ".safetensors")
+
+    def theirs() -> None:
+        with safetensors.safe_open(path, "np") as file:
+            for key in file.offset_keys():
+                file.get_tensor(key)
+
+    def ours() -> None:
+        for _ in tenfold.stream(path):
+            pass
+
+    return Row(name, ours, {"safetensors": (theirs, None)}, limit("scan", path))
+
+
+def fetching_rows(type: str, job: str, name: str) -> Row:
+    """The peer is the bare copy, or ggml's arithmetic. A million rows turn ms into ns a row."""
+    path = blocks("L", type)[0]
+    side = partial(self_timed, "row_fetch")
+    bare = side(GGML, job, path)
+    return Row(
+        name,
+        side("tenfold", job, path),
+        {"memcpy" if job == "copy" else "ggml": (bare, None)},
+        bare,
+    )
+
+
 def loading_small(extension: str, goal: float, name: str) -> Row:
     path, (peer, load) = written("S", extension), LOAD[extension]
     # Of these libraries only gguf maps by default, so there Tenfold maps too.
@@ -256,7 +287,7 @@ def starting(name: str) -> Row:
     trivial = mean_of_many(BUILD / "benchmarks/benchmark_trivial")
     return Row(
         name,
-        mean_of_many(TENFOLD, "ls", "small.safetensors"),
+        mean_of_many(COMMAND, "ls", "small.safetensors"),
         {"trivial C++": (trivial, 0.2)},
         trivial,
     )
@@ -308,6 +339,7 @@ def of_a_model(kind: str) -> Rows:
     for extension, goal in {".safetensors": 1.2, ".pt": 2, ".npz": 2.5, ".zt": 1}.items():
         yield f"save, {extension}", partial(saving, kind, extension, goal, False)
     yield "save and sync, .safetensors", partial(saving, kind, ".safetensors", 1.8, True)
+    yield "stream, .safetensors", partial(streaming, kind)
     yield "list, .zt", partial(listing, kind, ".zt", 1)
     yield "verify, .zt", partial(verifying, kind)
     yield ".pt to safetensors, process", partial(converting, kind)
@@ -336,6 +368,13 @@ def rows() -> Rows:
         yield f"DCP of {cut} shards to one file, process", partial(consolidating, axis)
     for layout in ZARR_LAYOUTS:
         yield f"load Zarr, {layout}", partial(reading_zarr, layout)
+    for type, job in [
+        ("F16", "copy"),
+        ("F16", "dequantize"),
+        ("Q8_0", "dequantize"),
+        ("Q4_K", "dequantize"),
+    ]:
+        yield f"{job} a million rows of {type}, C++", partial(fetching_rows, type, job)
     yield "S list, .safetensors", partial(listing, "S", ".safetensors", 4)
     for extension, goal in {".safetensors": 5, ".pt": 10, ".npz": 10, ".gguf": 10}.items():
         yield f"S load, {extension}", partial(loading_small, extension, goal)

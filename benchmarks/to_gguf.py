@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 import transformers
-from harness import BUILD, Row, command, limit
-from helpers import peak_mib
+from harness import Row, command, limit
+from helpers import COMMAND, peak_mib
 
 import llama_cpp
 from tiny_families import SMOL
@@ -42,7 +42,7 @@ def making_gguf(recipe: str, name: str) -> Row:
         Path("out.gguf"),
         Path("between.gguf"),
     )
-    command(BUILD / "tenfold", "convert", source, dense, "--force")()
+    command(COMMAND, "convert", source, dense, "--force")()
     convert = command(sys.executable, llama_cpp.CONVERTER, source, "--outfile", between)
     quantize = command(QUANTIZE, between, out, recipe)
     memory = [
@@ -52,7 +52,7 @@ def making_gguf(recipe: str, name: str) -> Row:
     shutil.rmtree(llama_folder(62))
     return Row(
         f"{name}, in {memory[0]} MiB ({memory[1]} MiB for 1 B)",
-        command(BUILD / "tenfold", "convert", source, out, "--quantize", recipe),
+        command(COMMAND, "convert", source, out, "--quantize", recipe),
         {
             "llama.cpp's two steps": (lambda: (convert(), quantize()), 10),
             "llama-quantize": (command(QUANTIZE, dense, out, recipe), 6),

@@ -2,14 +2,12 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 from helpers import (
-    BUILD,
     COMMAND,
     assert_same,
     cli,

@@ -1,4 +1,4 @@
-"""Tries every cell of the table in docs/formats.md."""
+"""Tries every cell of the table in docs/reference/formats.md."""
 
 import re
 import warnings
@@ -14,7 +14,10 @@ from helpers import ROOT, assert_same, cli, dtype_of, logical, ramp
 import tenfold
 
 TEXT = (
-    (ROOT / "docs/formats.md").read_text().split("## What each format holds")[1].split("\n## ")[0]
+    (ROOT / "docs/reference/formats.md")
+    .read_text()
+    .split("## What each format holds")[1]
+    .split("\n## ")[0]
 )
 HEAD, _, *ROWS = (
     [cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"^\|.*", TEXT, re.M)

@@ -336,5 +336,7 @@ def test_the_manual_lists_the_tables_families():
     write_json("config.json", {"model_type": "other"})
     tenfold.save({"w": np.ones(1)}, "model.safetensors")
     known = re.search(r"it has one for (.*?)\. ", cli("convert", ".", "m.gguf", status=2).stderr)[1]
-    rows = re.findall(r"^\| [A-Z][^|]* \| (`.*`) \| `", (ROOT / "docs/gguf.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| [A-Z][^|]* \| (`.*`) \| `", (ROOT / "docs/reference/gguf.md").read_text(), re.M
+    )
     assert ", ".join(rows).replace("`", "") == known

@@ -25,6 +25,7 @@ void Payload::absorb(const Archive& other) {
   if (!theirs) return;
   had_checksums |= theirs->had_checksums;
   imports.insert(theirs->imports.begin(), theirs->imports.end());
+  quantized.insert(theirs->quantized.begin(), theirs->quantized.end());
   groups.insert(groups.end(), theirs->groups.begin(), theirs->groups.end());
   // A check may point into its payload.
   for (const Check& check : theirs->checks)

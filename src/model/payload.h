@@ -56,6 +56,10 @@ class Payload {
   /// Whether the shapes were inferred from slices, so that a lost last slice makes them too small.
   bool has_inferred_shapes = false;
 
+  /// The sources of quantized weights and their scales, as they were before tensors were left out
+  /// or renamed. After that, the names may no longer tell them from ordinary floats.
+  std::set<SourcePtr> quantized;
+
   /// What Python would import to unpickle the file.
   std::set<std::string> imports;
 

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "model/payload.h"
 #include "model/records.h"
+#include "transforms/spared.h"
 
 namespace tenfold::passes {
 namespace {
@@ -142,6 +143,7 @@ void rename_in_checks(std::vector<Payload::Check>& checks, const NewNames& names
 
 Archive rename(Archive archive, Renamer& renamer) {
   if (renamer.empty()) return archive;
+  transforms::remember_quantized(archive);
   decode_records(archive);
   auto tree = fitted_tree(archive);
   const NewNames names = rename_tensors(archive, renamer);

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/nearest.h"
 #include "core/text.h"
+#include "transforms/spared.h"
 
 namespace tenfold {
 
@@ -67,6 +68,7 @@ void passes::require_matches(std::span<const Archive> archives,
 Archive passes::keep_matching(Archive archive, const std::vector<std::string>& include,
                               const std::vector<std::string>& exclude) {
   if (include.empty() && exclude.empty()) return archive;
+  transforms::remember_quantized(archive);
   // `remove_if` asks about every entry before it removes any.
   archive.remove_if([&](const Archive::Entry& entry) {
     return !is_selected(entry.name, archive, include, exclude);

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "model/layout.h"
+#include "model/payload.h"
 
 namespace tenfold::transforms {
 namespace {
@@ -67,7 +68,10 @@ Names quantized_with_scales(const Archive& archive) {
   // bitsandbytes may store its codes in any type, but always has a code book beside them.
   constexpr std::string_view code_book = ".quant_map";
   Names found;
+  const auto& payload = archive.payload();
   for (const auto& [name, tensor] : archive) {
+    if (payload && is_dense(tensor) && payload->quantized.contains(tensor.parts()[0].source))
+      found.insert(name);
     if (holds_codes(tensor)) add_with_companions(name, archive, found);
     if (name.ends_with(code_book))
       add_with_companions(name.substr(0, name.size() - code_book.size()), archive, found);
@@ -75,6 +79,15 @@ Names quantized_with_scales(const Archive& archive) {
     if (name.ends_with("scaled_fp8")) found.insert(name);
   }
   return found;
+}
+
+void remember_quantized(Archive& archive) {
+  std::set<SourcePtr> sources;
+  for (const std::string& name : quantized_with_scales(archive)) {
+    if (const Tensor* tensor = archive.find(name); tensor != nullptr && is_dense(*tensor))
+      sources.insert(tensor->parts()[0].source);
+  }
+  if (!sources.empty()) Payload::edit(archive).quantized = std::move(sources);
 }
 
 Names spared_from_cast(const Archive& archive, const Execution& execution) {

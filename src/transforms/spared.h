@@ -15,6 +15,9 @@ using Names = std::set<std::string, std::less<>>;
 /// and bitsandbytes have them; and those other tensors.
 Names quantized_with_scales(const Archive& archive);
 
+/// Has them still count as such after their companions are left out, or any of them is renamed.
+void remember_quantized(Archive& archive);
+
 /// Those tensors, of which it warns, and optimizers' step counts: bfloat16 cannot count past 256.
 Names spared_from_cast(const Archive& archive, const Execution& execution);
 

@@ -35,7 +35,8 @@ class Archive(Mapping[str, Tensor]):
         self._path = path
         self._guards = guards
         self._metadata: _metadata.Metadata | None = None
-        self._selections: tuple[tuple[list[str] | None, list[str], str], ...] = selections
+        # Each is what to include, what to exclude and a branch. None stands for dequantizing.
+        self._selections: tuple[tuple[list[str] | None, list[str], str] | None, ...] = selections
 
     @property
     def format(self) -> str:
@@ -161,6 +162,7 @@ def open(
     exclude: Patterns = None,
     formats: str | Iterable[str] | None = None,
     limits: Mapping[str, int] | None = None,
+    dequantize: bool = False,
 ) -> Archive:
     """Opens tensors without reading them. The format is told from the content.
 
@@ -174,6 +176,8 @@ def open(
         exclude: Shell patterns of names to leave out.
         formats: The ids of the only formats that may open.
         limits: Other values for "max_rank", "max_nesting", "max_tensors" or "max_header_bytes".
+        dequantize: Gives each quantized weight as one lazy float32 tensor. Otherwise a checkpoint's
+            codes and scales are listed as they are stored.
     """
     guards: dict[str, Any] = dict(limits or {})
     for name, value in guards.items():
@@ -185,7 +189,10 @@ def open(
         guards["formats"] = as_patterns(formats)
         if not guards["formats"]:
             raise ArgumentError("formats names none, so nothing could open")
-    return narrowed(open_whole(src, guards=guards), include, exclude, select)
+    whole = open_whole(src, guards=guards)
+    if dequantize:
+        return narrowed(dequantized(narrowed(whole, None, None, select)), include, exclude)
+    return narrowed(whole, include, exclude, select)
 
 
 def open_whole(
@@ -207,8 +214,11 @@ def open_whole(
 
 
 def dequantized(archive: Archive) -> Archive:
-    """Its quantized weights as dense float32 ones, for use within one call."""
-    return Archive(archive._edited().dequantized(), None)
+    """Its quantized weights as dense float32 ones."""
+    # Edits of the metadata are now a part of it, so its path alone would not bring it back.
+    path = None if archive._changes() else archive._path
+    steps = (*archive._selections, None)
+    return Archive(archive._edited().dequantized(), path, steps, archive._guards)
 
 
 def as_patterns(patterns: Patterns) -> list[str]:
@@ -255,6 +265,9 @@ def _reopen(path: str, selections: Any, guards: Any, version: str) -> Archive:
         message = f"{name}: it has changed since this archive was opened; open it again"
         raise error_of("io", message, file=name)
     for patterns in selections:
-        include, exclude, branch = patterns
-        native = _selected(native, include, exclude, branch, quiet=True)
+        if patterns is None:
+            native = native.dequantized()
+        else:
+            include, exclude, branch = patterns
+            native = _selected(native, include, exclude, branch, quiet=True)
     return Archive(native, path, selections, guards)

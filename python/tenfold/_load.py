@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Literal, overload
 
 from . import _core, _cuda, _export
-from ._archive import Patterns, Source, dequantized, open
+from ._archive import Patterns, Source, open
 from ._dtypes import dtype_name, numpy_dtype
 from ._errors import ArgumentError, Error, InvalidFileError, about_tensor
 from ._options import Renames, as_renames
@@ -55,8 +55,7 @@ def chosen(
     rename: Renames,
 ) -> _core.Archive:
     """The tensors that these arguments of `load` ask for."""
-    whole = open(src, select=select)
-    kept = open(dequantized(whole) if dequantize else whole, include=include, exclude=exclude)
+    kept = open(src, select=select, dequantize=dequantize, include=include, exclude=exclude)
     return kept._native if rename is None else kept._native.renamed(as_renames(rename))
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _core, _notebook
-from ._archive import Archive, Patterns, Source, as_patterns, dequantized, narrowed, open
+from ._archive import Archive, Patterns, Source, as_patterns, narrowed, open
 from ._ingest import to_handle
 from ._options import Renames, as_renames
 from ._tensor import Tensor
@@ -165,15 +165,14 @@ class Diff:
 
 
 def _archive_of(src: Tensors, dequantize: bool, branch: str | None) -> Archive:
-    if is_array(src):
+    if isinstance(src, Tensor) or is_array(src):
         name = src._handle.name if isinstance(src, Tensor) else None
         src = {name or "array": src}
     if isinstance(src, Mapping) and not isinstance(src, Archive):
         native = _core.Archive()
         native.add_all(src.items(), to_handle)
         src = Archive(native, None)
-    archive = open(src, select=branch)
-    return dequantized(archive) if dequantize else archive
+    return open(src, select=branch, dequantize=dequantize)
 
 
 def _histogram(fields: dict[str, Any]) -> Histogram:

@@ -1,5 +1,7 @@
 """A cast of a whole model leaves alone the tensors that it would break."""
 
+import pickle
+
 import gguf
 import numpy as np
 import pytest
@@ -77,3 +79,25 @@ def test_what_llama_cpp_needs_as_float32_stays_so(flags):
 def test_quantizing_nothing_is_an_error():
     with pytest.raises(ValueError, match="no tensor can be quantized"):
         tenfold.save({"bias": np.ones(64, "f4")}, "o.zt", quantize="q8_0")
+
+
+@pytest.mark.parametrize(
+    "edit", [{"include": "*.weight"}, {"exclude": "*scale*"}, {"rename": "weight_scale_inv=s"}]
+)
+def test_codes_are_not_cast_after_their_scales_are_left_out_or_renamed(edit):
+    tensors = {"up.weight": torch.ones(2).to(FP8), "up.weight_scale_inv": torch.ones(1)}
+    safetensors.torch.save_file(tensors | {"norm.weight": torch.ones(2)}, "m.safetensors")
+    with pytest.warns(tenfold.TenfoldWarning, match="not cast"):
+        loaded = tenfold.load("m.safetensors", "torch", "bf16", **edit)
+    with pytest.warns(tenfold.TenfoldWarning, match="not cast"):
+        tenfold.convert("m.safetensors", "out.pt", dtype="bf16", **edit)
+    for got in (loaded, torch.load("out.pt")):
+        assert (got["up.weight"].dtype, got["norm.weight"].dtype) == (FP8, torch.bfloat16)
+
+
+def test_open_gives_a_quantized_checkpoints_values_lazily():
+    tensors = {"up.weight": torch.ones(2, 2).to(FP8), "up.weight_scale": torch.full((2, 1), 3.0)}
+    safetensors.torch.save_file(tensors, "m.safetensors")
+    archive = tenfold.open("m.safetensors", dequantize=True, include="*.weight")
+    for each in (archive, pickle.loads(pickle.dumps(archive))):
+        assert each["up.weight"][1].numpy().tolist() == [3, 3]

@@ -20,6 +20,7 @@
 #include "passes/metadata.h"
 #include "passes/pass.h"
 #include "passes/retype.h"
+#include "passes/shared_weights.h"
 #include "save/save.h"
 
 namespace tenfold {
@@ -138,6 +139,8 @@ Archive read_as_gguf_model(ModelSource source, const Adapters& adapters,
       ConvertOptions of_names = source.weights ? ConvertOptions{.save = options.save} : options;
       of_names.meta.clear();
       model = apply_edits({std::move(text_model.weights)}, "", of_names);
+      // A training checkpoint has its tied head as a tensor of its own.
+      if (source.weights) model = passes::drop_shared_weights(std::move(model), text_model.config);
       if (!is_mapped)
         model = map_to_gguf(*adapters.over(source.folder).folder, text_model.config,
                             std::move(model), model_name(source.label), options.save);

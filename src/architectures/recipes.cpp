@@ -168,6 +168,9 @@ const Recipe& recipe_named(std::string_view name) {
       return *found;
   }
   const std::string typed = lowercase(name);
+  if (typed == "f16" || typed == "bf16" || typed == "f32")
+    throw make_error(ErrorKind::invalid_argument, "{} is a dtype, not a recipe", typed)
+        .suggest("; pass {} instead", {{"dtype", typed}});
   Nearest nearest(typed);
   for (const Recipe& recipe : recipes) nearest.consider(recipe.name);
   fail(ErrorKind::invalid_argument, "cannot quantize a GGUF model to {}; choose {}{}", quote(name),

@@ -71,6 +71,11 @@ std::string file_list(std::string_view verb, const std::vector<std::string>& nam
 ConvertOptions convert_options(const Arguments& arguments) {
   if (arguments.paths.size() < 2)
     throw Error(ErrorKind::invalid_argument, "DST is required; see --help");
+  for (const char* method : {"planes", "zstd", "deflate"}) {
+    if (arguments.save.compress == "default" && std::ranges::count(arguments.paths, method) != 0)
+      throw Error(ErrorKind::invalid_argument,
+                  fmt::format("write --compress={0} for the method, or ./{0} for a path", method));
+  }
   ConvertOptions options{.include = arguments.open.include,
                          .exclude = arguments.open.exclude,
                          .save = arguments.save,

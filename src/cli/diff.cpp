@@ -99,6 +99,22 @@ std::string describe_nans(const Diff& diff, const Execution& execution) {
   return lines;
 }
 
+/// For the usual reasons why two forms of one model look unlike.
+std::string advice_on(const Diff& diff, const Archive& a, const Archive& b,
+                      const Arguments& arguments) {
+  if (diff.same.empty() && diff.different.empty()) {
+    if (!arguments.open.select.empty()) return "no name is in both; --select applies to A and B\n";
+    return "no name is in both; use --rename, or first convert one to the other's kind of model\n";
+  }
+  try {
+    if (!arguments.open.dequantize && quantization_of(a) != quantization_of(b))
+      return "pass --dequantize to compare quantized weights by their values\n";
+  } catch (const Error& error) {
+    if (const auto& warn = arguments.open.execution.warn) warn(error.what());
+  }
+  return "";
+}
+
 std::string describe_others(std::string_view what, const std::vector<std::string>& names,
                             bool counts) {
   if (names.empty()) return "";
@@ -116,7 +132,9 @@ Exit diff(const Arguments& arguments, Console& console) {
                           .select = arguments.open.select};
   // Dequantized weights are float32, so they are compared by value.
   const auto atol = whole.dequantize ? std::optional(arguments.atol.value_or(0)) : arguments.atol;
-  const Diff result = tenfold::diff(open(arguments.source, whole), open(arguments.other, whole),
+  const Archive a = open(arguments.source, whole);
+  const Archive b = open(arguments.other, whole);
+  const Diff result = tenfold::diff(a, b,
                                     {atol, arguments.rtol, arguments.rename, arguments.open.include,
                                      arguments.open.exclude, whole.execution, arguments.metadata});
   if (!arguments.html.empty())
@@ -138,7 +156,8 @@ Exit diff(const Arguments& arguments, Console& console) {
   } else {
     console.result(diff_as_table(shown, arguments.ranking.top) + module_totals(result) +
                    describe_counts(result, atol || arguments.rtol) +
-                   describe_nans(shown, whole.execution) + others);
+                   describe_nans(shown, whole.execution) + others +
+                   advice_on(result, a, b, arguments));
   }
   return result.equal() ? Exit::ok : Exit::found_fault;
 }

@@ -1,4 +1,5 @@
 #include <tenfold/error.h>
+#include <tenfold/text.h>
 #include <tenfold/version.h>
 
 #include <algorithm>
@@ -92,6 +93,9 @@ class CommandLine {
     } catch (const CLI::Success& asked_version) {
       return app_.exit(asked_version);
     } catch (const CLI::ParseError& error) {
+      if (const auto words = app_.remaining(); chosen() == nullptr && !words.empty())
+        throw Error(ErrorKind::invalid_argument,
+                    "there is no command \"" + printable(words[0]) + "\"; see --help");
       throw Error(ErrorKind::invalid_argument, std::string(error.what()) + "; see --help");
     }
     const Command* command = chosen();

@@ -2,6 +2,7 @@
 #include <tenfold/error.h>
 #include <tenfold/text.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "architectures/recipes.h"
@@ -39,11 +40,35 @@ Archive merge_adapters(std::vector<Archive> sources, const Adapters& adapters,
   return std::move(model.weights);
 }
 
+/// Only for advice, so a server that refuses to say is no reason to stop.
+bool has_beside(const Archive& archive, const std::string& file) try {
+  const auto& origin = origin_of(archive);
+  return origin && origin->folder->holds(file);
+} catch (const Error&) {
+  return false;
+}
+
+/// Several sources are only laid side by side, which is not what someone with an adapter means.
+void refuse_adapter_among(std::span<const Archive> sources, const ConvertOptions& options) {
+  const auto is_adapter = [](const Archive& source) {
+    return std::ranges::any_of(
+        source, [](const auto& entry) { return entry.name.ends_with(".lora_A.weight"); });
+  };
+  if (options.tensors_only || std::ranges::all_of(sources, is_adapter)) return;
+  for (const Archive& source : sources) {
+    if (is_adapter(source) && has_beside(source, "adapter_config.json"))
+      throw Error(ErrorKind::invalid_argument, "one of the sources is a LoRA adapter")
+          .suggest("; to merge it, name it with {}; to store it beside the weights, pass {}",
+                   {{"lora"}, {"tensors_only", "true"}});
+  }
+}
+
 /// Opens the sources and edits them into the one archive that is saved.
 Archive prepare(std::vector<Source> sources, const std::string& format,
                 const ConvertOptions& options, const WeightsHook& hook, const Adapters* adapters) {
   std::vector<Archive> archives = open_sources(std::move(sources), options);
   opening::run_opening(options.save.execution, [&] {
+    if (archives.size() > 1) refuse_adapter_among(archives, options);
     if (hook) archives[0] = hook(std::move(archives[0]), "");
     if (adapters != nullptr && !adapters->empty())
       archives = {merge_adapters(std::move(archives), *adapters, options)};
@@ -165,12 +190,20 @@ SavePlan run_conversion(std::vector<Source> sources, const std::filesystem::path
   Archive archive = prepare(std::move(sources), format, options, hook, &adapters);
   if (!options.tensors_only && architectures::is_gguf_model(archive)) {
     if (is_gguf) return save_gguf_model(std::move(archive), target, options);
-    if (stores::names_folder(target) && saving::folder_format_of(target, options.save) == nullptr)
+    if ((stores::names_folder(target) || format.empty()) &&
+        saving::folder_format_of(target, options.save) == nullptr)
       throw Error(ErrorKind::invalid_argument, "a GGUF model has no config for a model folder")
           .suggest("; pass {} with the model that it came from, or {}",
                    {{"config_from"}, {"tensors_only", "true"}});
   }
   refuse_model_options(options);
+  opening::run_opening(options.save.execution, [&] {
+    if (is_gguf && !options.tensors_only && archive.format() != gguf_format &&
+        has_beside(archive, "config.json"))
+      warn(options.save.execution,
+           "this GGUF gets only the tensors; for one that llama.cpp runs, name the model's folder "
+           "as the source");
+  });
   return saving::to_path(std::move(archive), target, writing, options.tensor_type, options.dry_run);
 }
 

@@ -158,7 +158,8 @@ class ModelConversion {
     nearest.consider("fp8_block");
     fail(ErrorKind::invalid_argument,
          "a model folder is quantized to fp8_dynamic or fp8_block, not {}{}", quote(save.quantize),
-         nearest.advice());
+         lowercase(save.quantize).starts_with('q') ? "; for that, name a .gguf as the target"
+                                                   : nearest.advice());
   }
 
   /// The one that has other weights comes first, and has no files.

@@ -26,13 +26,17 @@ const Format& choose_format(const fs::path& model, const SaveOptions& options) {
   if (!options.format.empty()) return formats::by_id(options.format);
   if (const Format* format = formats::by_extension(model)) return *format;
   const std::string name = printable(model.filename().native());
+  std::string writable;
+  for (const Format& format : formats::all()) {
+    if (format.plan != nullptr) writable.append(writable.empty() ? "" : ", ").append(format.id);
+  }
   throw Error(ErrorKind::invalid_argument,
               model.has_extension()
                   ? "no format goes by this extension"
                   : fmt::format("it has no extension; write {0}/ for a folder, or {0}.safetensors "
                                 "for a file",
                                 name))
-      .suggest("; pass {} with one of " + formats::list_ids(), {{"format"}});
+      .suggest("; pass {} with one of " + writable, {{"format"}});
 }
 
 void check_options(const SaveOptions& options, const Target& target) {

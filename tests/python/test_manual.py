@@ -106,3 +106,28 @@ def test_the_examples_for_contributors_are_real_code():
         files = (ROOT / path).iterdir() if path.endswith("/") else [ROOT / path]
         lines = {line.strip() for file in files for line in file.read_text().splitlines()}
         assert {line.strip() for line in code.splitlines()} <= lines, path
+
+
+@pytest.mark.usefixtures("_among_samples")
+@pytest.mark.parametrize(
+    ("words", "status", "advice"),
+    [
+        ("convert base adapter out/", 2, "name it with --lora"),
+        ("convert base/model.safetensors m.gguf", 0, "name the model's folder"),
+        ("convert base out --quantize q4_k_m", 2, "name a .gguf"),
+        ("convert base m.gguf --quantize f16", 2, "--dtype f16"),
+        ("diff quantized base", 1, "pass --dequantize"),
+        ("diff last.pt base --select model", 1, "--select applies to A and B"),
+    ],
+)
+def test_a_slip_in_a_task_gets_advice(words, status, advice):
+    done = cli(*words.split(), status=status)
+    assert advice in done.stdout + done.stderr
+
+
+@pytest.mark.usefixtures("_among_samples")
+def test_a_checkpoint_makes_the_gguf_that_its_model_does():
+    cli("convert", "run/step-5000", "a.gguf", "--select", "model", "--config-from", "base")
+    cli("convert", "base", "b.gguf")
+    cli("diff", "a.gguf", "b.gguf")
+    assert "--config-from" in cli("convert", "a.gguf", "back", status=2).stderr

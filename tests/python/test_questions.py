@@ -218,6 +218,8 @@ def test_a_runs_folder_names_its_checkpoints():
         ("show m head.wieght", 'did you mean "head.weight"'),
         ("convert m o.zt --dtype bflaot16", 'did you mean "bfloat16"'),
         ("convert m o.zt --dtype fp8", '"fp8"; the dtypes are'),
+        ("convert m o.zt --compress planes", "--compress=planes"),
+        ("inspect m", 'no command "inspect"'),
         ("convert m o.gguf --quantize q8_o", 'did you mean "q8_0"'),
     ],
 )

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <tenfold/tenfold_c.h>
 
-struct description {
+struct Description {
   int32_t layers;
   int32_t width;
   uint64_t token_count;
@@ -29,7 +29,7 @@ static void* allocate(size_t count, size_t size) {
   return memory;
 }
 
-static void describe_gguf(const tenfold_archive* model, struct description* found) {
+static void describe_gguf(const tenfold_archive* model, struct Description* found) {
   const tenfold_value* metadata = NULL;
   tenfold_text family;
   char key[128];
@@ -46,7 +46,7 @@ static void describe_gguf(const tenfold_archive* model, struct description* foun
   found->embedding = "token_embd.weight";
 }
 
-static void describe_folder(const tenfold_archive* model, struct description* found) {
+static void describe_folder(const tenfold_archive* model, struct Description* found) {
   const tenfold_value* config = NULL;
   const tenfold_value* tokenizer = NULL;
   check(tenfold_archive_config(model, "config.json", &config));
@@ -89,7 +89,7 @@ static char* load_weights(const tenfold_archive* model, size_t* size) {
   return arena;
 }
 
-static void look_up(const tenfold_archive* model, const struct description* about, uint64_t token) {
+static void look_up(const tenfold_archive* model, const struct Description* about, uint64_t token) {
   tenfold_tensor* table = NULL;
   tenfold_rows* embedding = NULL;
   if (token >= about->token_count) fail("there is no such token");
@@ -107,7 +107,7 @@ static void look_up(const tenfold_archive* model, const struct description* abou
 
 int main(int argc, char** argv) {
   tenfold_archive* model = NULL;
-  struct description about;
+  struct Description about;
   size_t size = 0;
   if (argc != 2) return 2;
   check(tenfold_open(argv[1], &model));

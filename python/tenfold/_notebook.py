@@ -55,7 +55,7 @@ def table(
     head = line("th", [name.lstrip(">") for name in columns], _RULE)
     body = "".join(line("td", row) for row in cells)
     inside = f"<thead>{head}</thead><tbody>{body}</tbody>"
-    grid = f'<table style="border-collapse:collapse">{inside}</table>'
+    grid = f'<table style="border-collapse:collapse;color:inherit">{inside}</table>'
     more = f"<div>and {len(listed) - most:,} more</div>" * (len(listed) > most)
     return f"<div>{_title(title)}{grid if cells else ''}{more}</div>"
 

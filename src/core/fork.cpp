@@ -13,6 +13,7 @@ void enter_child() {
   abandon(recovering);
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it only calls pthread_atfork.
 [[maybe_unused]] const bool is_registered = (os::call_after_fork(enter_child), true);
 
 }  // namespace

@@ -83,7 +83,8 @@ bool is_flat(const Node& tree);
 /// Such a dict of the archive's tensors.
 Node flat_tree(const Archive& archive);
 
-/// To and from the lists that docs/reference/stored.md describes. `to_node` throws if they are no tree.
+/// To and from the lists that docs/reference/stored.md describes. `to_node` throws if they are no
+/// tree.
 Value to_value(const Node& tree);
 Node to_node(const Value& value);
 

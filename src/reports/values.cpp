@@ -11,8 +11,10 @@ namespace {
 using Kind = Node::Kind;
 
 const Node& unwrapped(const Node& node) {
-  if (node.kind != Kind::state && node.kind != Kind::object) return node;
-  return unwrapped(node.items[node.kind == Kind::state ? 0 : 1]);
+  const Node* inner = &node;
+  while (inner->kind == Kind::state || inner->kind == Kind::object)
+    inner = &inner->items[inner->kind == Kind::state ? 0 : 1];
+  return *inner;
 }
 
 bool is_sequence(const Node& node) { return node.kind >= Kind::list && node.kind <= Kind::complex; }

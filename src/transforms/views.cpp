@@ -78,7 +78,7 @@ Tensor Tensor::slice(const std::vector<Index>& indices) const {
 }
 
 Tensor Tensor::take(const std::vector<std::int64_t>& rows) const {
-  const Tensor none = slice({Slice{0, 0}});
+  Tensor none = slice({Slice{0, 0}});
   Shape shape = none.shape();
   shape[0] = rows.size();
   if (dtype() == DType::string) {

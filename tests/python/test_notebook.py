@@ -59,8 +59,7 @@ def test_an_archive_shows_repeated_layers_once():
     views = views_of({f"layers.{i}.w": ramp(2, 3) for i in range(30)})
     assert Page(views["archive"]).rows[1:] == [
         ["layers", "180", "720 B"],
-        ["{0-29}", "30×", "180", "720 B"],
-        ["w", "float32", "[2, 3]", "6", "24 B"],
+        ["{0-29}.w", "30×", "float32", "[2, 3]", "180", "720 B"],
     ]
 
 

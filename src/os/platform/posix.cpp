@@ -50,8 +50,8 @@ void prefer_huge_pages(std::span<std::byte> /*pages*/) {}
 
 void release_pages(std::span<std::byte> pages) {
   // Fresh pages take the place of the old. If that fails, the old ones merely stay.
-  (void)::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  [[maybe_unused]] const void* fresh = ::mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE,
+                                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 void drop_file_pages(std::span<std::byte> pages) {

@@ -1,8 +1,10 @@
 #include <tenfold/stream.h>
 
+#include <algorithm>
+
 #include "core/fail.h"
-#include "io/memory.h"
 #include "load/arrays.h"
+#include "load/recycler.h"
 #include "load/window.h"
 #include "transforms/spared.h"
 
@@ -17,6 +19,7 @@ class ArrayStream::State {
         spared_(options.dtype ? transforms::spared_from_cast(archive_, options.execution)
                               : transforms::Names()),
         arrays_(archive_.size()),
+        memory_(std::min<std::uint64_t>(read_ahead, 64 << 20)),
         window_(plan(), read_ahead, options.execution) {}
 
   std::optional<Item> next() {
@@ -58,7 +61,7 @@ class ArrayStream::State {
       entry.tensor.prefetch();
       return {};
     }
-    const io::Block block = io::allocate(arrays_[i].extent);
+    const io::Block block = memory_.allocate(arrays_[i].extent);
     arrays_[i].data = block.data;
     return block.bytes();
   }
@@ -69,6 +72,7 @@ class ArrayStream::State {
   transforms::Names spared_;
   std::vector<Array> arrays_;
   std::vector<bool> is_mapped_;
+  loading::Recycler memory_;
   /// Last, so that its reads stop before their memory goes.
   loading::Window window_;
 };

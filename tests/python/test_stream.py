@@ -127,3 +127,14 @@ def test_1600_mib_stream_in_under_400(count, copy):
     os.remove("m.safetensors")
     assert pages * 4096 == 1600 << 20
     assert peak < 400 << 10
+
+
+def test_a_kept_view_stays_valid_among_dropped_arrays():
+    tensors = {f"w{i:02}": np.full(1 << 20, i, "f4") for i in range(60)}
+    safetensors.numpy.save_file(tensors, "m.safetensors")
+    kept = {}
+    for i, (name, array) in enumerate(tenfold.stream("m.safetensors", threads=16)):
+        assert array[0] == array[-1] == i
+        if i % 7 == 0:
+            kept[name] = array[1:]
+    assert_same(kept, {name: tensors[name][1:] for name in kept})

@@ -33,9 +33,9 @@ def restore_command(tree: Path) -> None:
     command = data / "scripts/tenfold"
     (tree / "tenfold.scripts/tenfold").replace(command)
     (tree / "tenfold.scripts").rmdir()
-    shutil.copytree(tree / "tenfold.libs", data / "data/lib/tenfold")
+    shutil.copytree(tree / "tenfold.libs", data / "data/libexec/tenfold")
     # Once installed; inside the wheel, for auditwheel; and for a conda environment's libcurl.
-    places = "$ORIGIN/../lib/tenfold:$ORIGIN/../data/lib/tenfold:$ORIGIN/../lib"
+    places = "$ORIGIN/../libexec/tenfold:$ORIGIN/../data/libexec/tenfold:$ORIGIN/../lib"
     run("patchelf", "--set-rpath", places, command)
 
 

@@ -132,12 +132,4 @@ def test_the_table_has_every_dtype_and_every_format_that_is_written():
     assert FEATURES.keys() <= {row[0] for row in ROWS}
     tenfold.save({}, "m.zt")
     ids = cli("convert", "m.zt", "m.unknown", status=2).stderr.split("one of ")[1]
-    assert set(re.findall(r"\w+", ids)) == {
-        *FORMATS,
-        "rten",
-        "dcp",
-        "deepspeed",
-        "orbax",
-        "tensorflow",
-        "flax",
-    }
+    assert set(re.findall(r"\w+", ids)) == set(FORMATS)

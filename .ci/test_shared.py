@@ -60,4 +60,5 @@ def test_the_faults(tmp_path):
     command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", faults]
     # Timed cases are no tests.
     command += ["--ignore", faults / "test_growth.py"]
+    command += ["-o", "tmp_path_retention_policy=failed"]
     assert subprocess.call(command, env=environment, cwd=tmp_path) == 0

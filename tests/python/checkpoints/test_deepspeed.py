@@ -50,6 +50,7 @@ def test_latest_cannot_lead_out_of_the_folder():
 def test_a_finished_model_beside_the_run_comes_first():
     safetensors.torch.save_file({"w": torch.ones(1)}, copy_of(2).parent / "model.safetensors")
     assert list(tenfold.open("run")) == ["w"]
+    assert list(tenfold.open(shutil.make_archive("run", "zip", ".", "run"))) == ["w"]
 
 
 @pytest.mark.parametrize(

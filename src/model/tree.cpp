@@ -44,17 +44,20 @@ void gather_nodes(const Node& node, bool (*wanted)(const Node&), std::vector<con
 
 }  // namespace
 
-Node Node::of(const Value& scalar) {
-  const auto spelled = [](Kind as, std::string text) {
-    return Node{as, {{.value = std::move(text)}}};
-  };
-  if (scalar.kind() == Value::Kind::bytes) return spelled(Kind::bytes, to_hex(scalar.as_bytes()));
+Node Node::of(Value scalar) {
+  if (scalar.kind() == Value::Kind::bytes) return tagged(Kind::bytes, to_hex(scalar.as_bytes()));
   if (scalar.kind() == Value::Kind::string && !is_utf8(scalar.as_string()))
-    return spelled(Kind::text, to_hex(bytes_of(scalar.as_string())));
+    return tagged(Kind::text, to_hex(bytes_of(scalar.as_string())));
   if (scalar.kind() == Value::Kind::floating && !std::isfinite(scalar.as_double()))
-    return spelled(Kind::real,
-                   std::isnan(scalar.as_double()) ? "nan" : fmt::to_string(scalar.as_double()));
-  return {.value = scalar};
+    return tagged(Kind::real,
+                  std::isnan(scalar.as_double()) ? "nan" : fmt::to_string(scalar.as_double()));
+  return {.value = std::move(scalar)};
+}
+
+Node Node::tagged(Kind kind, std::string text) {
+  Node node{kind};
+  node.items.push_back({.value = std::move(text)});
+  return node;
 }
 
 Value Node::scalar() const {
@@ -67,6 +70,7 @@ Value Node::scalar() const {
 
 std::string name_of_key(const Node& key) {
   if (key.kind == Kind::object) return name_of_key(key.items[1]);
+  if (is_string(key)) return key.value.as_string();
   const Value scalar = key.scalar();
   if (scalar.kind() == Value::Kind::string) return scalar.as_string();
   if (scalar.kind() == Value::Kind::bytes) return std::string(as_text(scalar.as_bytes()));
@@ -81,17 +85,18 @@ std::string name_of_key(const Node& key) {
 bool is_flat(const Node& tree) {
   const Node& dict = tree.kind == Kind::state ? tree.items[0] : tree;
   for (std::size_t i = 0; dict.is_dict() && i < dict.items.size(); i += 2) {
-    if (dict.items[i].scalar().kind() != Value::Kind::string || !dict.items[i + 1].is_tensor())
-      return false;
+    const Node& key = dict.items[i];
+    if ((!is_string(key) && key.kind != Kind::text) || !dict.items[i + 1].is_tensor()) return false;
   }
   return dict.is_dict();
 }
 
 Node flat_tree(const Archive& archive) {
   Node tree{Kind::dict};
+  tree.items.reserve(2 * archive.size());
   for (const auto& entry : archive) {
     tree.items.push_back(Node::of(entry.name));
-    tree.items.push_back({Kind::tensor, {{.value = entry.name}}});
+    tree.items.push_back(Node::tagged(Kind::tensor, entry.name));
   }
   return tree;
 }

@@ -57,7 +57,9 @@ struct Node {
   bool has_moved = false;
 
   /// Any null, boolean, number, string or bytes, in the kind that keeps it exactly.
-  static Node of(const Value& scalar);
+  static Node of(Value scalar);
+  /// A node whose first item is this text, such as a tensor with its name.
+  static Node tagged(Kind kind, std::string text);
 
   /// Whether it is any of the kinds of dict, or of tensor.
   bool is_dict() const { return kind >= Kind::dict && kind <= Kind::counter; }

@@ -40,7 +40,7 @@ class TreeBuilder {
 
 /// The leaf for the tensor with this name.
 inline Node tensor_node(std::string name) {
-  return {Node::Kind::tensor, {{.value = std::move(name)}}};
+  return Node::tagged(Node::Kind::tensor, std::move(name));
 }
 
 /// Gives the archive this tree, unless it says no more than the tensors' names do.

@@ -32,7 +32,7 @@ class Fitter {
             .in_tensor(name);
       describes_any_ |= key != name;
       additions[dict].insert(additions[dict].end(),
-                             {Node::of(key), Node{Kind::tensor, {{.value = name}}}});
+                             {Node::of(key), Node::tagged(Kind::tensor, name)});
     }
     if (!stays && !describes_any_) return std::nullopt;
     extend(tree, additions);

@@ -19,10 +19,8 @@
 namespace tenfold::formats::torch {
 namespace {
 
-Node tagged(Node::Kind kind, std::string text) { return {kind, {{.value = std::move(text)}}}; }
-
 Node object_of(std::string_view class_name, Node content) {
-  Node node = tagged(Node::Kind::object, std::string(class_name));
+  Node node = Node::tagged(Node::Kind::object, std::string(class_name));
   node.items.push_back(std::move(content));
   return node;
 }
@@ -185,12 +183,12 @@ Node Walker::visit_under(std::string_view key, const Object& object) {
 }
 
 Node Walker::visit(const Object& object) {
-  const std::string name = path_.empty() ? file_.stem() : path_.substr(1);
+  std::string name = path_.empty() ? file_.stem() : path_.substr(1);
   if (auto tensor = in_tensor(name, [&] { return rebuilder_.tensor_in(object); })) {
     spend(name.size());
     seen_[object.id] = Seen::before;
     file_.add(archive_, name, *std::move(tensor));
-    return leaf(object, name);
+    return leaf(object, std::move(name));
   }
   if (is_masked_array(object)) unlisted_.push_back(name);
   if (auto node = scalar(object)) return *std::move(node);
@@ -200,22 +198,22 @@ Node Walker::visit(const Object& object) {
   return node;
 }
 
-Node Walker::leaf(const Object& object, const std::string& name) {
-  if (is_array(object)) return tagged(Node::Kind::array, name);
+Node Walker::leaf(const Object& object, std::string name) {
+  if (is_array(object)) return Node::tagged(Node::Kind::array, std::move(name));
   const bool is_subclass = object.called().find("._rebuild_from_type") != std::string_view::npos;
   if ((is_subclass || object.called().ends_with("_with_state")) &&
       object.arguments->items.size() > 3 && !is_nested(archive_.at(name)))
     add_attributes(*object.arguments->items[3], name);
   if (object.called().starts_with("torch._utils._rebuild_parameter")) {
     if (object.called().ends_with("_with_state")) subclasses_.emplace("a Parameter's attributes");
-    return tagged(object.arguments->as_sequence(2)[1]->number != 0 ? Node::Kind::parameter
-                                                                   : Node::Kind::frozen,
-                  name);
+    return Node::tagged(object.arguments->as_sequence(2)[1]->number != 0 ? Node::Kind::parameter
+                                                                         : Node::Kind::frozen,
+                        std::move(name));
   }
   if (is_subclass)
     subclasses_.emplace(class_of(object) == "torch.Tensor" ? "a Tensor's attributes"
                                                            : class_of(object));
-  return tagged(Node::Kind::tensor, name);
+  return Node::tagged(Node::Kind::tensor, std::move(name));
 }
 
 /// Lists the tensors among a tensor's attributes, such as the scales of a quantized weight. The
@@ -251,7 +249,7 @@ std::optional<Node> Walker::scalar(const Object& object) {
     case real:
       return Node::of(object.as_real());
     case long_integer:
-      return tagged(Node::Kind::integer, to_hex(bytes_of(pickle_.text(object))));
+      return Node::tagged(Node::Kind::integer, to_hex(bytes_of(pickle_.text(object))));
     case text:
       return Node::of(pickle_.text(object));
     case old_string:
@@ -259,7 +257,7 @@ std::optional<Node> Walker::scalar(const Object& object) {
       break;
     case global:
       if (object.string.starts_with("torch.") && type_named(object.string.substr(6)) != nullptr)
-        return tagged(Node::Kind::dtype, std::string(object.string.substr(6)));
+        return Node::tagged(Node::Kind::dtype, std::string(object.string.substr(6)));
       return object_of(object.string, Node::of(object.string));
     case persistent:
       return object_of(referenced_class(object)->string, {});
@@ -311,6 +309,7 @@ Node Walker::sequence(Node::Kind kind, Objects items) {
 }
 
 void Walker::add_pairs(Node& dict, Objects items) {
+  dict.items.reserve(dict.items.size() + items.size());
   for (std::size_t i = 0; i + 1 < items.size(); i += 2) {
     Node key = items[i]->kind == pickle::Kind::text
                    ? scalar(*items[i]).value_or(Node())
@@ -354,9 +353,9 @@ std::optional<Node> Walker::builtin(const Object& call) {
     return sequence(name == "torch.Size" ? Node::Kind::size : Node::Kind::set,
                     arguments[0]->as_sequence());
   if (name == "torch.device")
-    return tagged(Node::Kind::device,
-                  printable(arguments[0]->string) +
-                      (arguments.size() > 1 ? fmt::format(":{}", arguments[1]->number) : ""));
+    return Node::tagged(Node::Kind::device,
+                        printable(arguments[0]->string) +
+                            (arguments.size() > 1 ? fmt::format(":{}", arguments[1]->number) : ""));
   if (name != "collections.Counter" || !arguments[0]->has_pairs) return std::nullopt;
   Node counter{Node::Kind::counter};
   add_pairs(counter, arguments[0]->items);
@@ -450,7 +449,7 @@ void Walker::add_state(Node& dict, const std::vector<Member>& members, const std
                                       .astype(DType::float32, Casting::round)
                                 : Tensor::from_vector<std::int64_t>({value->as_int()}, {}));
       dict.items.insert(dict.items.end(),
-                        {Node::of(key), tagged(Node::Kind::tensor, path_.substr(1))});
+                        {Node::of(key), Node::tagged(Node::Kind::tensor, path_.substr(1))});
     } else if (const auto inner = modules_.members(*value); !inner) {
       spend(key.size());
       dict.items.push_back(Node::of(key));

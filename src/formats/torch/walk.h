@@ -36,7 +36,7 @@ class Walker {
   Node visit(const Object& object);
   Node visit_under(std::string_view key, const Object& object);
   std::optional<Node> scalar(const Object& object);
-  Node leaf(const Object& object, const std::string& name);
+  Node leaf(const Object& object, std::string name);
   void add_attributes(const Object& state, const std::string& owner);
   Node object_array(std::span<const std::uint64_t> shape, Objects items);
   Node container(const Object& object);

@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/memory.h"
+
 namespace tenfold::codecs::pickle {
 
 enum class Kind : std::uint8_t {
@@ -118,7 +120,7 @@ class Pickle {
   class Machine;
 
   SourcePtr source_;
-  std::pmr::monotonic_buffer_resource arena_;
+  io::Arena arena_;
   const Object* root_ = nullptr;
   std::uint64_t end_ = 0;
   std::uint32_t count_ = 0;

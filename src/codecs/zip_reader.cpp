@@ -104,6 +104,7 @@ Entry read_entry(Cursor& directory) {
 /// can fetch them together. The first bytes are often a header too, as in an .npy member.
 void expect_heads(const ByteSource& file, std::span<const Entry> entries, std::uint64_t end) {
   std::vector<ByteRange> heads;
+  heads.reserve(entries.size());
   for (const Entry& entry : entries) {
     const std::uint64_t size =
         local_size + entry.name.size() + (entry.method == Method::stored ? 256 : 1152);
@@ -127,6 +128,7 @@ Reader::Reader(SourcePtr file, std::uint64_t max_directory_bytes) : file_(std::m
   }
   directory_offset_ = directory.offset;
   const Buffer bytes = io::fetch(*file_, directory.offset, directory.size);
+  entries_.reserve(std::min(directory.count, directory.size / central_size));
   for (Cursor cursor(bytes.bytes(), "the zip directory"); !cursor.at_end();)
     entries_.push_back(read_entry(cursor));
   // Writers without zip64 let the count wrap around or stick.

@@ -14,6 +14,7 @@ constexpr std::uint32_t locator_signature = 0x07064b50;
 
 // The sizes of the records in bytes, without their names, extra fields and comments.
 constexpr std::uint64_t local_size = 30;
+constexpr std::uint64_t central_size = 46;
 constexpr std::uint64_t end_size = 22;
 constexpr std::uint64_t end64_size = 56;
 constexpr std::uint64_t locator_size = 20;

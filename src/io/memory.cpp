@@ -1,6 +1,8 @@
 #include "io/memory.h"
 
+#include <algorithm>
 #include <new>
+#include <utility>
 
 #include "core/checked.h"
 #include "os/mappings.h"
@@ -40,6 +42,18 @@ Block allocate(std::size_t size) {
   const auto owner = std::make_shared_for_overwrite<std::byte[]>(space);
   void* start = owner.get();
   return {{owner, static_cast<std::byte*>(std::align(cache_line, size, start, space))}, size};
+}
+
+void* Arena::do_allocate(std::size_t size, std::size_t alignment) {
+  if (next_ == nullptr || std::align(alignment, size, next_, left_) == nullptr) {
+    const std::size_t usual =
+        blocks_.empty() ? 4096 : std::min(4 * blocks_.back().size, 4 * huge_page);
+    const Block& block = blocks_.emplace_back(io::allocate(std::max(size, usual)));
+    next_ = block.data.get();
+    left_ = block.size;
+  }
+  left_ -= size;
+  return std::exchange(next_, static_cast<std::byte*>(next_) + size);
 }
 
 std::vector<Block> allocate_together(std::span<const std::uint64_t> sizes) {

@@ -15,7 +15,7 @@ class Pool {
  public:
   /// `expected` is about how many objects there will be.
   explicit Pool(std::size_t expected)
-      : per_page_(std::clamp<std::size_t>(expected, 16, largest_page / sizeof(T))) {}
+      : per_page_(std::clamp<std::size_t>(expected, 1, largest_page / sizeof(T))) {}
 
   /// Whether the next object will be the first of a page.
   bool starts_page() const { return !page_ || page_->count == per_page_; }

@@ -86,6 +86,7 @@ Archive read_checkpoint(const InputFile& file) {
   std::set<std::string> imports = document.pickle->imports();
   imports.merge(document.other_imports);
   Archive archive;
+  archive.reserve(document.pickle->persistent_ids().size());
   Modules modules(file, container ? &*container : nullptr);
   Walker walker(file, document, modules, archive);
   Node tree = walker.walk("");

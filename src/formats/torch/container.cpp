@@ -44,13 +44,15 @@ std::optional<std::string> find_root(const codecs::zip::Reader& zip, std::string
 
 Container::Container(const InputFile& file, const std::string& root) : file_(file) {
   if (file.zip() != nullptr) {
-    entries_.reserve(file.zip()->entries().size());
-    for (const auto& entry : file.zip()->entries()) {
-      if (entry.name.starts_with(root) &&
-          !entries_.emplace(std::string_view(entry.name).substr(root.size()), &entry).second)
-        reject("the zip has the member {} twice", quote(entry.name));
+    const auto& entries = file.zip()->entries();
+    positions_.reserve(entries.size());
+    opened_members_.resize(entries.size());
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      const std::string_view name = entries[i].name;
+      if (name.starts_with(root) && !positions_.emplace(name.substr(root.size()), i).second)
+        reject("the zip has the member {} twice", quote(name));
     }
-    has_crcs_ = !entries_.contains("data.pkl") || entries_.at("data.pkl")->crc != 0;
+    has_crcs_ = !positions_.contains("data.pkl") || entries[positions_.at("data.pkl")].crc != 0;
   }
   if (const SourcePtr order = member("byteorder")) {
     const Buffer text = file.read_header(*order, 0, order->size());
@@ -63,18 +65,25 @@ Container::Container(const InputFile& file, const std::string& root) : file_(fil
 SourcePtr Container::member(const std::string& name) const {
   if (file_.zip() == nullptr)
     return file_.folder()->holds(name) ? file_.folder()->open(name) : nullptr;
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) return nullptr;
+  const auto found = positions_.find(name);
+  return found == positions_.end() ? nullptr : open_entry(found->second);
+}
+
+SourcePtr Container::open_entry(std::size_t position) const {
   // torch can be told to leave out CRCs, or to leave room for data that is filled in later.
-  const auto& entry = *found->second;
+  const auto& entry = file_.zip()->entries()[position];
   return has_crcs_ && (entry.crc != 0 || entry.size == 0) ? file_.zip()->open(entry)
                                                           : file_.zip()->open_unchecked(entry);
 }
 
 SourcePtr Container::data(const std::string& name) {
-  if (const auto found = opened_.find(name); found != opened_.end()) return found->second;
-  SourcePtr source = member(name);
-  if (source) opened_.emplace(name, source);
+  if (const auto found = positions_.find(name); found != positions_.end()) {
+    SourcePtr& source = opened_members_[found->second];
+    if (!source) source = open_entry(found->second);
+    return source;
+  }
+  SourcePtr& source = opened_files_[name];
+  if (!source) source = member(name);
   return source;
 }
 
@@ -115,18 +124,16 @@ std::vector<Payload::Check> Container::checks(const Archive& archive) const {
       }
     }
   }
-  std::map<const codecs::zip::Entry*, Payload::Check> in_order;
-  for (const auto& [name, source] : opened_) {
-    const auto used = users.find(source.get());
-    if (source->has_checksum() && (used != users.end() || name.ends_with(".pkl")) &&
-        entries_.contains(name))
-      in_order[entries_.at(name)] = {[source] { return source; }, used != users.end()
-                                                                      ? used->second
-                                                                      : std::vector<std::string>()};
-  }
   std::vector<Payload::Check> checks;
-  checks.reserve(in_order.size());
-  for (auto& [entry, check] : in_order) checks.push_back(std::move(check));
+  for (std::size_t i = 0; i < opened_members_.size(); ++i) {
+    const SourcePtr& source = opened_members_[i];
+    const auto used = users.find(source.get());
+    const bool is_used = used != users.end();
+    if (source && (is_used || file_.zip()->entries()[i].name.ends_with(".pkl")) &&
+        source->has_checksum())
+      checks.push_back({[source] { return SourcePtr(source); },
+                        is_used ? used->second : std::vector<std::string>()});
+  }
   return checks;
 }
 

@@ -2,11 +2,14 @@
 /// the legacy sequence of pickles and storages.
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "formats/format.h"
 #include "formats/torch/storage.h"
+#include "io/memory.h"
 
 namespace tenfold::formats::torch {
 
@@ -36,11 +39,17 @@ class Container {
   std::vector<Payload::Check> checks(const Archive& archive) const;
 
  private:
+  SourcePtr open_entry(std::size_t position) const;
+
   const InputFile& file_;
-  std::unordered_map<std::string_view, const codecs::zip::Entry*> entries_;
+  io::Arena arena_;
+  /// Each member's position in the zip's directory.
+  std::pmr::unordered_map<std::string_view, std::size_t> positions_{&arena_};
   bool big_endian_ = false;
   bool has_crcs_ = true;
-  std::unordered_map<std::string, SourcePtr> opened_;
+  /// What `data` has opened: a zip's members by position, or else files by name.
+  std::vector<SourcePtr> opened_members_;
+  std::map<std::string, SourcePtr> opened_files_;
 };
 
 /// Whether the file's first bytes are those of the layout before torch 1.6.

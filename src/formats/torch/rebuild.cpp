@@ -180,7 +180,8 @@ Tensor Rebuilder::strided(Arguments arguments, const pickle::Object* dtype,
     part.source =
         transforms::negate(part.source, part.dtype, negated, negated != is_set(flags, "conj"));
   }
-  return {logical_shape(std::move(shape), part.dtype), std::move(part)};
+  shape = logical_shape(std::move(shape), part.dtype);
+  return dense_.make(shape, std::move(part));
 }
 
 Tensor Rebuilder::quantized(Arguments arguments) {

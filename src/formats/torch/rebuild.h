@@ -5,13 +5,15 @@
 #include <unordered_map>
 
 #include "formats/torch/container.h"
+#include "model/dense_tensors.h"
 
 namespace tenfold::formats::torch {
 
 class Rebuilder {
  public:
   /// `file` and `document` must outlive the rebuilder.
-  Rebuilder(const InputFile& file, const Document& document) : file_(file), document_(document) {}
+  Rebuilder(const InputFile& file, const Document& document)
+      : file_(file), document_(document), dense_(document.pickle->persistent_ids().size()) {}
 
   /// Returns the tensor that the object describes, or nullopt if it is not a tensor, a storage or a
   /// NumPy array. Throws if the description is malformed.
@@ -33,6 +35,7 @@ class Rebuilder {
 
   const InputFile& file_;
   const Document& document_;
+  DenseTensors dense_;
   /// The tensors other than dense ones that were already rebuilt.
   std::unordered_map<const pickle::Object*, Tensor> known_;
   /// The storages that are inside the pickle, and their bytes in all, which the pickle's size

@@ -27,71 +27,6 @@ namespace {
 
 constexpr std::string_view opaque_format = "npy";
 
-struct Header {
-  Descr descr{};
-  std::string descr_text{};
-  bool fortran_order = false;
-  Shape shape{};
-  std::uint64_t size = 0;
-};
-
-Header read_header(const ByteSource& source, const InputFile& file) {
-  // Most headers have this size, so one read gets them.
-  constexpr std::uint64_t usual_size = 128;
-  const Buffer prefix =
-      file.read_header(source, 0,
-                       std::clamp(std::min(source.size(), file.limits().max_header_bytes),
-                                  magic.size() + 6, usual_size));
-  Cursor cursor(prefix.bytes(), "the npy header");
-  if (cursor.text(magic.size()) != magic) reject("it does not start as an npy array does");
-  const auto [major, minor] = cursor.read<std::array<std::uint8_t, 2>>();
-  if (major < 1 || major > 3 || minor != 0)
-    fail(ErrorKind::unsupported, "npy version {}.{} is unknown", major, minor);
-  const std::uint64_t length =
-      major == 1 ? cursor.read<std::uint16_t>() : cursor.read<std::uint32_t>();
-  const std::uint64_t start = prefix.size() - cursor.rest().size();
-  const Buffer text = length <= cursor.rest().size() ? prefix.slice(start, length)
-                                                     : file.read_header(source, start, length);
-
-  auto fields = parse_header(as_text(text.bytes()), file.limits().max_nesting);
-  std::ranges::sort(fields, {}, &HeaderField::key);
-  if (fields.size() != 3 || fields[0].key != "descr" || fields[1].key != "fortran_order" ||
-      fields[2].key != "shape") {
-    reject("the npy header must have exactly descr, fortran_order and shape");
-  }
-  if (fields[1].value.kind() != Value::Kind::boolean) reject("fortran_order must be True or False");
-  Header header{parse_descr(fields[0].value),
-                {},
-                fields[1].value.as_bool(),
-                parse_numpy_shape(fields[2].value),
-                start + length};
-  if (major == 3) {
-    header.descr_text = fields[0].text;
-  } else {
-    for (const char latin1 : fields[0].text)
-      append_utf8(header.descr_text, static_cast<unsigned char>(latin1));
-  }
-  return header;
-}
-
-/// The elements in row-major order.
-SourcePtr elements(const SourcePtr& source, const Header& header, std::uint64_t item_size,
-                   const InputFile& file) {
-  const std::uint64_t end =
-      checked_add(header.size, checked_mul(element_count(header.shape), item_size));
-  if (end > source->size()) reject_truncated(source->size(), end);
-  if (end < source->size()) {
-    file.warn(
-        fmt::format("{} after the array are left out, as NumPy leaves them; were several arrays "
-                    "saved to one file?",
-                    format_size(source->size() - end)));
-  }
-  SourcePtr data = io::skip_header(source, header.size, end - header.size);
-  if (!header.fortran_order) return data;
-  return transforms::gather(
-      {data, 0, header.shape, column_major_strides(header.shape, item_size), item_size});
-}
-
 std::optional<std::string> descr_of(const OpaqueType& type) {
   return type.format == opaque_format ? type.name : descr_in_name(type.name);
 }
@@ -125,8 +60,73 @@ std::string header_for(std::string_view descr, const Shape& shape, std::uint64_t
 
 }  // namespace
 
-Tensor read_array(const SourcePtr& source, const InputFile& file) {
-  Header header = read_header(*source, file);
+const ArrayReader::Header& ArrayReader::read_header(const ByteSource& source) {
+  // Most headers have this size, so one read gets them.
+  constexpr std::uint64_t usual_size = 128;
+  const Buffer prefix =
+      file_.read_header(source, 0,
+                        std::clamp(std::min(source.size(), file_.limits().max_header_bytes),
+                                   magic.size() + 6, usual_size));
+  Cursor cursor(prefix.bytes(), "the npy header");
+  if (cursor.text(magic.size()) != magic) reject("it does not start as an npy array does");
+  const auto [major, minor] = cursor.read<std::array<std::uint8_t, 2>>();
+  if (major < 1 || major > 3 || minor != 0)
+    fail(ErrorKind::unsupported, "npy version {}.{} is unknown", major, minor);
+  const std::uint64_t length =
+      major == 1 ? cursor.read<std::uint16_t>() : cursor.read<std::uint32_t>();
+  const std::uint64_t start = prefix.size() - cursor.rest().size();
+  const Buffer bytes = length <= cursor.rest().size()
+                           ? prefix.slice(0, start + length)
+                           : file_.read_header(source, 0, start + length);
+  const std::string_view whole = as_text(bytes.bytes());
+  if (const auto known = headers_.find(whole); known != headers_.end()) return known->second;
+  constexpr std::size_t most_kept = 64;
+  if (headers_.size() == most_kept || whole.size() > 4096) headers_.clear();
+  return headers_.emplace(whole, parse(whole.substr(start), start, major == 3)).first->second;
+}
+
+ArrayReader::Header ArrayReader::parse(std::string_view text, std::uint64_t start,
+                                       bool is_utf8) const {
+  auto fields = parse_header(text, file_.limits().max_nesting);
+  std::ranges::sort(fields, {}, &HeaderField::key);
+  if (fields.size() != 3 || fields[0].key != "descr" || fields[1].key != "fortran_order" ||
+      fields[2].key != "shape") {
+    reject("the npy header must have exactly descr, fortran_order and shape");
+  }
+  if (fields[1].value.kind() != Value::Kind::boolean) reject("fortran_order must be True or False");
+  Header header{parse_descr(fields[0].value),
+                {},
+                fields[1].value.as_bool(),
+                parse_numpy_shape(fields[2].value),
+                start + text.size()};
+  if (is_utf8) {
+    header.descr_text = fields[0].text;
+  } else {
+    for (const char latin1 : fields[0].text)
+      append_utf8(header.descr_text, static_cast<unsigned char>(latin1));
+  }
+  return header;
+}
+
+SourcePtr ArrayReader::elements(const SourcePtr& source, const Header& header,
+                                std::uint64_t item_size) const {
+  const std::uint64_t end =
+      checked_add(header.size, checked_mul(element_count(header.shape), item_size));
+  if (end > source->size()) reject_truncated(source->size(), end);
+  if (end < source->size()) {
+    file_.warn(
+        fmt::format("{} after the array are left out, as NumPy leaves them; were several arrays "
+                    "saved to one file?",
+                    format_size(source->size() - end)));
+  }
+  SourcePtr data = io::skip_header(source, header.size, end - header.size);
+  if (!header.fortran_order) return data;
+  return transforms::gather(
+      {data, 0, header.shape, column_major_strides(header.shape, item_size), item_size});
+}
+
+Tensor ArrayReader::read(const SourcePtr& source) {
+  const Header& header = read_header(*source);
   const Descr& descr = header.descr;
   // Reordering needs the item size. An array of objects is exempt: it is a pickle, which records
   // its own order.
@@ -135,7 +135,7 @@ Tensor read_array(const SourcePtr& source, const InputFile& file) {
          quote(header.descr_text));
   Part part{.dtype = descr.dtype};
   part.source = descr.item_size
-                    ? elements(source, header, *descr.item_size, file)
+                    ? elements(source, header, *descr.item_size)
                     : io::skip_header(source, header.size, source->size() - header.size);
   if (descr.dtype == DType::opaque) {
     part.opaque = std::make_shared<OpaqueType>(std::string(opaque_format), header.descr_text,
@@ -147,7 +147,7 @@ Tensor read_array(const SourcePtr& source, const InputFile& file) {
   } else if (descr.big_endian) {
     part.source = transforms::swap_bytes(part.source, item_size(component_type(descr.dtype)));
   }
-  return {std::move(header.shape), std::move(part)};
+  return tensors_.make(header.shape, std::move(part));
 }
 
 bool can_encode(const Tensor& tensor) {

@@ -12,7 +12,7 @@ namespace tenfold::formats::numpy {
 bool detect_npy(const InputFile& file) { return as_text(file.head()).starts_with(magic); }
 
 Archive read_npy(const InputFile& file) {
-  Tensor array = read_array(file.source(), file);
+  Tensor array = ArrayReader(file, 1).read(file.source());
   if (auto tensors = tensors_in_objects(array, file)) return *std::move(tensors);
   Archive archive;
   file.add(archive, file.stem(), std::move(array));

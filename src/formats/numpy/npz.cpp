@@ -33,7 +33,7 @@ bool is_array(const zip::Reader& reader, const zip::Entry& entry) {
           as_text(io::fetch(*reader.open(entry), 0, magic.size()).bytes()) == magic);
 }
 
-Node array_node(const std::string& name) { return {Node::Kind::array, {{.value = name}}}; }
+Node array_node(const std::string& name) { return Node::tagged(Node::Kind::array, name); }
 
 void add_prefix(Node& node, const std::string& prefix) {
   if (node.is_tensor()) node.items[0].value = prefix + node.text();
@@ -71,19 +71,23 @@ bool detect_npz(const InputFile& file) {
 Archive read_npz(const InputFile& file) {
   const zip::Reader& reader = *file.zip();
   Archive archive;
+  archive.reserve(reader.entries().size());
+  ArrayReader arrays(file, reader.entries().size());
   std::vector<std::string> others;
-  std::vector<std::pair<std::string, std::optional<Node>>> members;
+  // Each array's name, and its part of the tree if it is a pickle.
+  std::vector<std::pair<std::string_view, std::unique_ptr<Node>>> members;
   for (const zip::Entry& entry : reader.entries()) {
     if (is_array(reader, entry)) {
-      std::string name = entry.name.substr(
-          0, entry.name.size() - (entry.name.ends_with(suffix) ? suffix.size() : 0));
+      std::string_view name = entry.name;
+      if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
       const SourcePtr member = reader.open(entry);
-      Tensor tensor = in_tensor(name, [&] { return read_array(member, file); });
-      auto& node = members.emplace_back(name, std::nullopt).second;
+      Tensor tensor = in_tensor(name, [&] { return arrays.read(member); });
+      auto& node = members.emplace_back(name, nullptr).second;
       if (const auto objects = tensors_in_objects(tensor, file)) {
-        node = add_objects(file, archive, name, *objects, member);
+        node =
+            std::make_unique<Node>(add_objects(file, archive, std::string(name), *objects, member));
       } else {
-        file.add(archive, std::move(name), std::move(tensor));
+        file.add(archive, std::string(name), std::move(tensor));
       }
     } else if (!is_clutter(entry)) {
       others.push_back(entry.name);
@@ -94,7 +98,7 @@ Archive read_npz(const InputFile& file) {
     Node tree{Node::Kind::dict};
     for (auto& [name, node] : members)
       tree.items.insert(tree.items.end(),
-                        {Node::of(name), node ? *std::move(node) : array_node(name)});
+                        {Node::of(name), node ? std::move(*node) : array_node(std::string(name))});
     recorded_tree(archive) = std::make_shared<const Tree>(std::move(tree), 0);
     recorded_ties(archive) = all_ties(archive);
     return archive;

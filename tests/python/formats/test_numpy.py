@@ -45,6 +45,18 @@ def test_each_kind_of_array_reads_and_rewrites(name):
         assert Path("b.npy").read_bytes() == Path("a.npy").read_bytes()
 
 
+def test_members_with_many_headers_that_repeat():
+    kinds = [
+        (size, dtype, order) for size in range(1, 20) for dtype in ("<f4", ">f4") for order in "CF"
+    ]
+    arrays = {
+        f"a{i}": np.asarray(ramp(2, size) + i, dtype, order)
+        for i, (size, dtype, order) in enumerate(kind for kind in kinds * 2 for _ in range(2))
+    }
+    np.savez("m.npz", **arrays)
+    assert_same(tenfold.load("m.npz"), {name: array.astype("f4") for name, array in arrays.items()})
+
+
 @pytest.mark.parametrize("compress", [False, True])
 def test_npz_goes_both_ways_and_through_zt(compress):
     (np.savez_compressed if compress else np.savez)("theirs.npz", **SAMPLES)

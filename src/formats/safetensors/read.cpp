@@ -61,13 +61,22 @@ Attributes read_metadata(json::value metadata) {
   return Attributes(std::move(entries));
 }
 
-/// The key of a field in a description. The usual ones are recognised without being copied.
-std::string_view key_of(simdjson::simdjson_result<json::field>& field) {
+enum class Key : std::uint8_t { dtype, shape, data_offsets, other };
+
+template <class Test>
+Key key_where(const Test& is) {
+  if (is("dtype")) return Key::dtype;
+  if (is("shape")) return Key::shape;
+  return is("data_offsets") ? Key::data_offsets : Key::other;
+}
+
+/// The key of a field in a description. Only one that is written with escapes has to be copied.
+Key key_of(simdjson::simdjson_result<json::field>& field) {
   const json::raw_json_string raw = expect(field.key(), "");
-  for (const std::string_view known : {"dtype", "shape", "data_offsets"}) {
-    if (raw.unsafe_is_equal(known)) return known;
-  }
-  return expect(field.unescaped_key(), "");
+  const Key key = key_where([&](std::string_view name) { return raw.unsafe_is_equal(name); });
+  if (key != Key::other) return key;
+  const std::string_view text = expect(field.unescaped_key(), "");
+  return key_where([&](std::string_view name) { return text == name; });
 }
 
 /// One tensor's description. It is reused, so that its lists are allocated once.
@@ -86,15 +95,15 @@ struct Entry {
       if (std::exchange(seen, true)) reject("its description has a field twice");
     };
     for (auto field : expect(description.get_object(), "its description must be an object")) {
-      const std::string_view key = key_of(field);
+      const Key key = key_of(field);
       json::value value = expect(field.value(), "");
-      if (key == "dtype") {
+      if (key == Key::dtype) {
         mark_seen(has_dtype);
         dtype = expect(value.get_string(), "its dtype must be a string");
-      } else if (key == "shape") {
+      } else if (key == Key::shape) {
         mark_seen(has_shape);
         read_numbers(value, "its shape must be a list of whole numbers", shape);
-      } else if (key == "data_offsets") {
+      } else if (key == Key::data_offsets) {
         mark_seen(has_offsets);
         read_numbers(value, offsets_rule, offsets);
       }

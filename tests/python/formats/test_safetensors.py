@@ -102,6 +102,12 @@ def test_what_the_library_rejects_we_reject_with_the_reason(header, size, words)
         tenfold.open("m")
 
 
+def test_keys_may_be_written_with_escapes():
+    header = rb'{"a":{"\u0064type":"U8","sh\u0061pe":[2],"data\u005foffsets":[0,2],"shapes":0}}'
+    raw_safetensors("m", header, b"12")
+    assert_same(tenfold.load("m"), safetensors.numpy.load_file("m"))
+
+
 def test_a_name_that_comes_twice_is_ambiguous():
     first, second = json.dumps(BYTE), json.dumps(entry("U8", [1], 1, 2))
     raw_safetensors("m", f'{{"a":{first},"a":{second}}}'.encode(), b"12")

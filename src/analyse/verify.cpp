@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -52,12 +53,12 @@ Verification::Problem problem_of(Error error, std::optional<std::string> tensor,
                                  : error.message()};
 }
 
-/// Reads all tensors and files. Returns the error, if any, of each tensor and then of each file.
-std::vector<std::optional<Error>> read_everything(const Archive& archive,
-                                                  std::span<const Payload::Check> files,
-                                                  const Execution& execution) {
+/// Reads all tensors and files. Returns the error, or null, of each tensor and then of each file.
+std::vector<std::unique_ptr<Error>> read_everything(const Archive& archive,
+                                                    std::span<const Payload::Check> files,
+                                                    const Execution& execution) {
   const std::span entries(archive.begin(), archive.end());
-  std::vector<std::optional<Error>> errors(entries.size() + files.size());
+  std::vector<std::unique_ptr<Error>> errors(entries.size() + files.size());
   std::uint64_t total = 0;
   for (const auto& entry : entries) total += entry.tensor.nbytes();
   io::Job job(execution, total);
@@ -70,7 +71,7 @@ std::vector<std::optional<Error>> read_everything(const Archive& archive,
       }
     } catch (const Error& error) {
       if (!is_damage(error) && error.kind() != ErrorKind::unsupported) throw;
-      errors[i] = error;
+      errors[i] = std::make_unique<Error>(error);
     }
   });
   job.report();
@@ -86,26 +87,25 @@ Verification verify(const Archive& archive, const Execution& execution) {
   const auto errors = read_everything(archive, files, execution);
 
   Verification result;
-  const auto note = [&](const std::optional<Error>& error,
-                        const std::optional<std::string>& tensor) {
-    if (error && is_damage(*error))
+  const auto note = [&](const Error* error, const std::optional<std::string>& tensor) {
+    if (error != nullptr && is_damage(*error))
       result.problems.push_back(problem_of(
           *error, tensor, !tensor || error->kind() == ErrorKind::file_not_found, execution));
-    if (error && !is_damage(*error)) warn(execution, error->what());
+    if (error != nullptr && !is_damage(*error)) warn(execution, error->what());
   };
   // An error in a file that holds tensors is reported against each of those tensors.
-  std::map<std::string_view, std::optional<Error>> covered;
+  std::map<std::string_view, const Error*> covered;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    const auto& error = errors[entries.size() + i];
+    const Error* error = errors[entries.size() + i].get();
     if (files[i].tensors.empty() && !files[i].covers_more) note(error, std::nullopt);
     for (const std::string& name : files[i].tensors) {
-      if (auto& first = covered[name]; !first) first = error;
+      if (auto& first = covered[name]; first == nullptr) first = error;
     }
   }
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const auto cover = covered.find(entries[i].name);
-    const auto& error = errors[i] || cover == covered.end() ? errors[i] : cover->second;
-    const bool could_read = !error || is_damage(*error);
+    const Error* error = errors[i] || cover == covered.end() ? errors[i].get() : cover->second;
+    const bool could_read = error == nullptr || is_damage(*error);
     ++(could_read && (cover != covered.end() || has_checksum(entries[i].tensor))
            ? result.checked
            : result.unchecked);

@@ -198,25 +198,11 @@ std::optional<Block> File::map_private(std::uint64_t offset, std::uint64_t size)
   return map(offset, size, os::Mapping::copy_on_write);
 }
 
-std::optional<Buffer> File::kept_copy(ByteRange range) const {
-  constexpr std::uint64_t most_kept = 64 << 20;
-  if (range.size > most_kept) return std::nullopt;
-  const std::scoped_lock lock(kept_mutex_);
-  if (range.offset < kept_range_.offset || range.end() > kept_range_.end()) {
-    // The neighbouring views start a little earlier or later.
-    const std::uint64_t margin = range.size / 16;
-    const std::uint64_t begin = range.offset - std::min(range.offset, margin);
-    kept_range_ = {begin, std::min(range.end() + margin, size()) - begin};
-    return kept_ = std::nullopt;
-  }
-  if (!kept_) {
-    const Block copy = allocate(kept_range_.size);
-    read(kept_range_.offset, copy.bytes());
-    check_not_rewritten();
-    kept_ = copy.buffer();
-  }
-  check_after_read();
-  return kept_->slice(range.offset - kept_range_.offset, range.size);
+std::optional<Buffer> File::cached_band(const ColumnCache::Band& band, std::uint64_t column_offset,
+                                        const std::function<Buffer()>& read) const {
+  auto bytes = columns_.get(band, column_offset, read);
+  if (bytes) check_after_read();
+  return bytes;
 }
 
 void File::prefetch(std::uint64_t offset, std::uint64_t size) const {

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "core/fork.h"
+#include "io/column_cache.h"
 #include "io/memory.h"
 #include "io/source.h"
 #include "os/files.h"
@@ -95,9 +96,9 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
     const Window* outer_;
   };
 
-  /// For views that each take a little from all over one range, as a matrix's columns do. From the
-  /// second call for about the same range on, this returns it from one copy, of up to 64 MiB.
-  std::optional<Buffer> kept_copy(ByteRange range) const;
+  /// `ColumnCache::get` on this file's cache. Like a read, it throws if the file was rewritten.
+  std::optional<Buffer> cached_band(const ColumnCache::Band& band, std::uint64_t column_offset,
+                                    const std::function<Buffer()>& read) const;
 
   /// Starts reading the range into the page cache.
   void prefetch(std::uint64_t offset, std::uint64_t size) const;
@@ -119,9 +120,7 @@ class File final : public ByteSource, public std::enable_shared_from_this<File> 
   os::Status status_;
   mutable ForkSafeMutex mutex_;
   mutable std::optional<Block> mapping_;
-  mutable ForkSafeMutex kept_mutex_{[this] { abandon(kept_range_, kept_); }};
-  mutable ByteRange kept_range_;
-  mutable std::optional<Buffer> kept_;
+  mutable ColumnCache columns_;
 };
 
 }  // namespace tenfold::io

@@ -3,7 +3,8 @@
 // `kernels::gather` copies each box directly. Otherwise `read_box` reads the runs of bytes that the
 // box touches, in one batch, into scratch memory, and gathers from there. It reads through short
 // gaps, and halves a box that would need too much scratch memory. Where that would fetch or decode
-// the same bytes again and again, `base_for` gives a copy of the base to read from.
+// the same bytes again and again, `base_for` gives a copy of the base to read from. A column of a
+// matrix in a file may come from a cached band of its neighbours.
 #include "transforms/strided.h"
 
 #include <fmt/format.h>
@@ -124,6 +125,50 @@ void read_box(const ByteSource& base, Box box, std::uint64_t item_size) {
   io::Job::poll();
 }
 
+/// If the view is a column in a file, or a few columns, and the file's cache gives a band that has
+/// it, returns the view's bytes from that band. Otherwise null.
+SourcePtr from_column_cache(const Strided& view, std::span<const Axis> axes) {
+  constexpr std::uint64_t widest_column = 256;
+  const std::uint64_t item_size = view.item_size;
+  const bool has_run = std::cmp_equal(axes.back().in_stride, item_size);
+  const std::uint64_t width = (has_run ? axes.back().length : 1) * item_size;
+  const auto row_axes = axes.first(axes.size() - (has_run ? 1 : 0));
+  const auto identity = view.base->identity();
+  const io::File* file = io::File::holding(identity);
+  if (file == nullptr || width > widest_column || row_axes.empty()) return nullptr;
+  const std::int64_t pitch = std::ranges::min(row_axes, {}, &Axis::in_stride).in_stride;
+  if (std::cmp_less(pitch, 16 * width)) return nullptr;
+
+  io::ColumnCache::Band band;
+  for (const Axis& axis : row_axes) {
+    band.lengths.push_back(axis.length);
+    band.strides.push_back(axis.in_stride);
+  }
+  // Bands start at multiples of their width, so that neighbours agree on them.
+  const std::uint64_t rows = element_count(band.lengths);
+  band.width = std::min(static_cast<std::uint64_t>(pitch), io::ColumnCache::largest_band / rows) /
+               width * width;
+  if (band.width < 4 * width) return nullptr;
+  const std::uint64_t column = identity.offset + view.offset;
+  const std::uint64_t lead = column % band.width / width * width;
+  band.offset = column - lead;
+  const auto to_last_row = static_cast<std::uint64_t>(reach_of(band.lengths, band.strides, 0).high);
+  band.width = std::min(band.width, file->size() - to_last_row - band.offset);
+
+  const auto bytes = file->cached_band(band, column, [&] {
+    const io::Block block = io::allocate(rows * band.width);
+    const Strides out = row_major_strides(band.lengths, band.width);
+    Box box{static_cast<std::int64_t>(band.offset), block.data.get(), {}};
+    for (std::size_t i = 0; i < out.size(); ++i)
+      box.axes.push_back({band.lengths[i], band.strides[i], out[i]});
+    read_box(*file, std::move(box), band.width);
+    return block.buffer();
+  });
+  if (!bytes) return nullptr;
+  return gather(
+      {make_source(*bytes), lead, {rows}, {static_cast<std::int64_t>(band.width)}, width});
+}
+
 class StridedSource final : public io::Transform {
  public:
   StridedSource(Strided strided, std::vector<Axis> axes, std::uint64_t size)
@@ -160,6 +205,8 @@ class StridedSource final : public io::Transform {
   }
 
   void compute(std::uint64_t offset, std::span<std::byte> out) const override {
+    if (const SourcePtr column = from_column_cache(strided_, axes_))
+      return column->read(offset, out);
     read_range(*base_for(out.size()), 0, static_cast<std::int64_t>(strided_.offset), offset, out);
   }
 
@@ -174,17 +221,6 @@ class StridedSource final : public io::Transform {
 
   /// What a read of `count` bytes should take them from.
   SourcePtr base_for(std::uint64_t count) const {
-    const Identity identity = inner()->identity();
-    const io::File* file = io::File::holding(identity);
-    const bool is_thin =
-        size() < inner()->size() / 16 && distance(axes_.back()) > strided_.item_size &&
-        std::ranges::all_of(axes_,
-                            [](const Axis& axis) { return distance(axis) <= 16 * short_gap; });
-    if (const auto copy = file != nullptr && is_thin && count == size()
-                              ? file->kept_copy({identity.offset, inner()->size()})
-                              : std::nullopt)
-      return make_source(*copy);
-
     const std::scoped_lock lock(mutex_);
     const bool starts_a_pass =
         count >= most_scratch && count < size() && size() >= inner()->size() / 2;

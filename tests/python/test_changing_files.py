@@ -38,6 +38,16 @@ def test_a_file_that_is_rewritten_in_place(reader, count, dtype):
     assert os.listdir() == ["m.npy"]
 
 
+def test_columns_that_were_read_ahead_are_not_given_after_a_rewrite():
+    np.save("m.npy", np.ones((100, 100), "f4"))
+    matrix = tenfold.open("m.npy")["m"]
+    for column in range(3):
+        matrix[:, column].numpy(copy=True)
+    np.save("m.npy", np.full((100, 100), 7, "f4"))
+    with pytest.raises(OSError, match="m.npy.* after it was opened"):
+        matrix[:, 3].numpy(copy=True)
+
+
 def test_renaming_linking_and_chmod_are_no_rewrite():
     np.save("m.npy", ramp(4))
     archive = tenfold.open("m.npy")

@@ -16,11 +16,16 @@ from servers import Server
 import tenfold
 
 
-def bytes_read(*arguments):
+def reads_of(*arguments):
+    """The size of each read that the command makes."""
     command = ["strace", "-f", "-qq", "-e", "pread64", "-s0", "-o", "log", COMMAND, *arguments]
     subprocess.run(command, check=True, capture_output=True)
     ends = (line.rpartition("= ")[2] for line in Path("log").read_text().splitlines())
-    return sum(int(end) for end in ends if end.isdigit())
+    return [int(end) for end in ends if end.isdigit()]
+
+
+def bytes_read(*arguments):
+    return sum(reads_of(*arguments))
 
 
 @pytest.mark.heavy
@@ -38,6 +43,17 @@ def test_the_columns_of_one_storage_are_read_a_few_times():
     torch.save({f"c{n}": base[:, n] for n in range(200)}, "m.pt")
     assert bytes_read("convert", "m.pt", "m.npz") < 6 * os.path.getsize("m.pt")
     assert_same(dict(np.load("m.npz")), {f"c{n}": base[:, n] for n in range(200)})
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("columns", [range(3000, 3200), range(7999, 7799, -1)])
+def test_the_columns_of_a_large_storage_are_read_in_bands(columns):
+    base = torch.rand(2500, 8000)
+    views = {f"c{n}": base[:, n] for n in columns}
+    torch.save(views, "m.pt")
+    # One by one, they would take a read for each of 500,000 elements.
+    assert len(reads_of("convert", "m.pt", "m.npz")) < 20_000
+    assert_same(dict(np.load("m.npz")), views)
 
 
 @pytest.mark.heavy

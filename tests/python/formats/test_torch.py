@@ -518,6 +518,22 @@ def test_numpys_units_and_bytes_are_kept():
     assert "6162" in tenfold.open("m.pt").metadata["tenfold.tree/1"]
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_the_columns_of_storages_read_in_any_order(seed, is_zip):
+    """In the legacy layout the last column ends where the file does."""
+    random = np.random.default_rng(seed)
+    views = []
+    for dtype in (torch.uint8, torch.float32, torch.complex128):
+        shape = (*random.integers(2, 9, 2), random.integers(60, 200))
+        base = torch.from_numpy(random.integers(0, 256, shape)).to(dtype)
+        for width in (1, 3):
+            for rows in (base, base[:, ::2], base.transpose(0, 1)):
+                views += [rows[..., n : n + width] for n in range(0, shape[-1], width)]
+    order = random.permutation(len(views)) if seed % 2 else range(len(views))
+    assert_reads({f"c{n}": views[n] for n in order}, _use_new_zipfile_serialization=is_zip)
+
+
 def test_views_that_cover_a_damaged_storage_are_not_converted():
     whole = torch.arange(1000.0)
     torch.save({"a": whole[:500], "b": whole[500:]}, "m.pt")

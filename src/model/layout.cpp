@@ -119,13 +119,16 @@ const Part& dense_part(const Tensor& tensor, std::string_view action) {
 }
 
 void fail_not_dense(const Tensor& tensor, std::string_view action) {
-  const char* remedy = is_sparse(tensor)      ? "call densify() first"
-                       : is_quantized(tensor) ? "call dequantize() first"
-                       : is_meta(tensor) ? "it was saved from torch's meta device, and has no data"
-                       : is_nested(tensor) ? "take its children one by one"
-                                           : "its parts can be read one by one";
-  fail(ErrorKind::unsupported, "cannot {} a tensor of layout {}; {}", action,
-       quote(tensor.layout()), remedy);
+  Error error = make_error(ErrorKind::unsupported, "cannot {} a tensor of layout {}", action,
+                           quote(tensor.layout()));
+  if (is_quantized(tensor))
+    throw error.suggest("; open or load it with {}, or call dequantize() first",
+                        {{"dequantize", "true"}});
+  throw error.suggest(is_sparse(tensor) ? "; call densify() first"
+                      : is_meta(tensor) ? "; it was saved from torch's meta device, and has no data"
+                      : is_nested(tensor) ? "; take its children one by one"
+                                          : "; its parts can be read one by one",
+                      {});
 }
 
 const Part& fixed_width_part(const Tensor& tensor, std::string_view action) {

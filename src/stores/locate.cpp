@@ -1,11 +1,23 @@
 #include "stores/locate.h"
 
+#include <tenfold/error.h>
 #include <tenfold/text.h>
 
 #include "stores/local/folder.h"
 #include "stores/servers.h"
 
 namespace tenfold::stores {
+namespace {
+
+/// Whether the path is like "org/name", and no local folder is called "org".
+bool may_be_hub_id(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return path.is_relative() && path.has_filename() &&
+         std::distance(path.begin(), path.end()) == 2 &&
+         !std::filesystem::exists(path.parent_path(), ignored);
+}
+
+}  // namespace
 
 bool is_url(const std::filesystem::path& path) {
   const std::string_view text = path.native();
@@ -19,7 +31,14 @@ Place locate(const std::filesystem::path& path, Looks looks) {
   if (is_url(path)) return locate_url(path, looks);
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     return {.folder = local_folder(path)};
-  return {.file = local_file(path)};
+  try {
+    return {.file = local_file(path)};
+  } catch (Error& error) {
+    if (error.kind() != ErrorKind::file_not_found || looks != Looks::like_either ||
+        !may_be_hub_id(path))
+      throw;
+    throw error.suggest("; for a model on the Hugging Face Hub, put hf:// before its name", {});
+  }
 }
 
 bool names_folder(const std::filesystem::path& path) {

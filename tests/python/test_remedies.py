@@ -1,5 +1,7 @@
 """Each front end names an option as its own users type it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import cli, flip_bit, ramp
@@ -36,6 +38,24 @@ def test_astype_and_load_each_name_their_own_keyword():
         tenfold.open("m.safetensors")["w"].astype("float16", "round").numpy()
     with pytest.raises(tenfold.CastError, match='pass cast="saturate"'):
         tenfold.load("m.safetensors", dtype="float16")
+
+
+def test_loading_quantized_weights_names_the_keyword():
+    tenfold.save({"w": np.ones((2, 32), "f4")}, "q.gguf", quantize="q8_0")
+    for load in (tenfold.load, lambda path: list(tenfold.stream(path))):
+        with pytest.raises(tenfold.Error, match="load it with dequantize=True"):
+            load("q.gguf")
+
+
+@pytest.mark.parametrize(
+    ("source", "is_hinted"),
+    [("Qwen/Qwen2.5-0.5B", True), ("runs/last", False), ("org/m.pt", False), ("model", False)],
+)
+def test_a_missing_path_that_may_be_on_the_hub(source, is_hinted):
+    Path("runs").mkdir()
+    message = cli("ls", source, status=2).stderr
+    assert "No such file" in message
+    assert ("put hf:// before" in message) == is_hinted
 
 
 def test_warnings():

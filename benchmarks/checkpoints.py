@@ -1,6 +1,5 @@
 """Rows that read 1 GiB from torch.distributed.checkpoint and from Zarr."""
 
-import shutil
 import sys
 from pathlib import Path
 
@@ -25,7 +24,6 @@ ZARR_LAYOUTS = {
 
 def consolidating(axis: int, name: str) -> Row:
     step, out = Path("step"), Path("out.pt")
-    shutil.rmtree(step, ignore_errors=True)
     ranks.launch(4, training.save_matrices, step, axis)
     module = "torch.distributed.checkpoint.format_utils"
     return Row(

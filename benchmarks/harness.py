@@ -7,7 +7,7 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -75,9 +75,13 @@ def wake_memory() -> None:
         block[::4096] = bytes(len(block) // 4096)
 
 
-def time_once(side: Side, row: Row) -> float:
-    for path in row.outputs:
+def remove(paths: Iterable[Path]) -> None:
+    for path in paths:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def time_once(side: Side, row: Row) -> float:
+    remove(row.outputs)
     os.sync()
     for path in row.cold:
         with open(path, "rb") as file:

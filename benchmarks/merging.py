@@ -1,6 +1,5 @@
 """Rows that merge an adapter into a Llama folder of 1 GiB in bfloat16, and blend three such."""
 
-import shutil
 import sys
 from pathlib import Path
 
@@ -48,7 +47,6 @@ def blending(name: str) -> Row:
     first, out = llama_folder(32), Path("out")
     sources = [first, Path("second"), Path("third")]
     for i, source in enumerate(sources[1:]):
-        shutil.rmtree(source, ignore_errors=True)
         adapted(
             transformers.AutoModelForCausalLM.from_pretrained(first, dtype=torch.bfloat16), r=1 + i
         )

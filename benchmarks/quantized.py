@@ -1,7 +1,6 @@
 """Rows that turn a quantized model folder into one of 1 GiB in bfloat16."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -43,8 +42,6 @@ def one_layer(scheme: str) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def dequantizing_folder(scheme: str, name: str) -> Row:
     source, dense, out = Path("quantized"), Path("dense"), Path("out")
-    for folder in (source, dense):
-        shutil.rmtree(folder, ignore_errors=True)
     source.mkdir()
     config, layer = one_layer(scheme)
     tensors = {

@@ -46,11 +46,11 @@ def script(name: str, *arguments: Path) -> Side:
     return command(sys.executable, "-c", imports + SCRIPTS[name], *arguments)
 
 
-@functools.cache
 def written(kind: str, extension: str) -> Path:
     """The model as the format's own library saves it."""
     path = Path(kind + extension)
-    SAVE[extension](model(kind), path)
+    if not path.exists():
+        SAVE[extension](model(kind), path)
     return path
 
 
@@ -167,7 +167,6 @@ def casting(kind: str, source: torch.dtype, goal: float, name: str) -> Row:
     )
 
 
-@functools.cache
 def blocks(kind: str, type: str) -> tuple[Path, np.ndarray, gguf.GGMLQuantizationType]:
     """No library here makes K blocks, and their speed does not depend on their content."""
     path, ggml_type = Path(f"{kind}.{type}.gguf"), gguf.GGMLQuantizationType[type]

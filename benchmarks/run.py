@@ -5,7 +5,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, measure
+from harness import BUILD, measure, remove
 from rows import rows
 
 import thread_counts
@@ -25,6 +25,8 @@ def main() -> None:
             if not options.words or any(word in name for word in options.words):
                 results += (measured := measure(make(name)))
                 print(*map(table_line, measured), sep="\n", flush=True)
+                # Together the rows' files would take about 30 GB.
+                remove(Path().iterdir())
         if not options.words or "threads" in options.words:
             print("", *thread_counts.lines(), sep="\n")
     if options.chart:

@@ -74,9 +74,19 @@ std::vector<Command> all_commands() {
        nullptr}};
 }
 
+/// Setting up every command's flags takes a tenth of a short run. So if the first argument names a
+/// command that works on files, the others are left out.
+std::vector<Command> commands_for(std::string_view first_argument) {
+  std::vector<Command> commands = all_commands();
+  for (const Command& command : commands) {
+    if (command.usage.command == first_argument && command.run != nullptr) return {command};
+  }
+  return commands;
+}
+
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(std::string_view first_argument) : commands_(commands_for(first_argument)) {
     app_.set_version_flag("--version", "tenfold " + std::string(version()));
     app_.require_subcommand(0, 1);
     Flags(app_, arguments_).add_common();
@@ -154,7 +164,7 @@ class CommandLine {
     return all;
   }
 
-  std::vector<Command> commands_ = all_commands();
+  std::vector<Command> commands_;
   CLI::App app_{"", "tenfold"};
   Console console_{false};
   Arguments arguments_;
@@ -166,7 +176,7 @@ class CommandLine {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if stderr fails too.
   using namespace tenfold::cli;
-  CommandLine command_line;
+  CommandLine command_line(argc > 1 ? argv[1] : "");
   int status = static_cast<int>(Exit::failed);
   try {
     status = command_line.run(argc, argv);

@@ -26,6 +26,20 @@ def test_the_thread_count_follows_the_cpus_that_the_process_may_use(cpus):
     assert trace.count("CLONE_THREAD") == len(allowed) - 1
 
 
+def test_a_file_that_will_be_synced_starts_for_the_disk_as_it_is_written():
+    """Small tensors are written before large ones, wherever they are in the file."""
+    code = """if True:
+        import numpy as np, tenfold
+        sizes = [8, 3 << 20] * 20 + [8]
+        arrays = {f"w{i}": np.ones(size, "u1") for i, size in enumerate(sizes)}
+        tenfold.save(arrays, "m.safetensors", sync=True, threads=1)
+    """
+    trace = traced(["-e", "trace=pwrite64,sync_file_range"], sys.executable, "-c", code)
+    writes_after_the_last_hint = trace.rpartition("sync_file_range(")[2].count("pwrite64(")
+    assert trace.count("sync_file_range(") >= 6
+    assert writes_after_the_last_hint <= 4
+
+
 def test_a_system_without_fallocate_huge_pages_or_direct_reads_gives_the_same_results():
     code = """if True:
         import os, numpy as np, tenfold

@@ -61,12 +61,13 @@ void FileSink::reserve(std::uint64_t size) {
 
 void FileSink::store(std::uint64_t offset, std::span<const std::byte> bytes) {
   if (!os::write_at(descriptor_, offset, bytes)) fail_system("write it", target_.native());
+  // Bytes come in any order, so each hint covers the file from its start. The system passes over
+  // the pages that are written already, or not yet filled.
   constexpr std::uint64_t batch = 8 << 20;
   const std::uint64_t end = (offset + bytes.size()) / batch * batch;
-  std::uint64_t begin = sent_;
-  if (writes_behind_ && end > begin && sent_.compare_exchange_strong(begin, end)) {
+  if (writes_behind_ && end > offset) {
     // Only a hint. The sync at the end reports any failure.
-    os::start_writeback(descriptor_, begin, end - begin);
+    os::start_writeback(descriptor_, 0, end);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <tenfold/byte_source.h>
 
-#include <atomic>
 #include <filesystem>
 #include <string>
 
@@ -58,8 +57,6 @@ class FileSink final : public io::Sink {
   unsigned fork_depth_ = fork_depth();
   bool keep_hidden_ = false;
   bool writes_behind_ = false;
-  /// How many bytes have started for the disk.
-  std::atomic<std::uint64_t> sent_ = 0;
 };
 
 /// A target in `TMPDIR`, for a sink that is only read back.

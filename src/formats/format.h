@@ -208,7 +208,10 @@ struct Format {
   /// content. The name counts only for a format that has no magic number.
   bool (*detect)(const InputFile& file) = nullptr;
   Archive (*read)(const InputFile& file) = nullptr;
-  /// The same for a format that is a folder. That may be local, on a server, or zipped.
+  /// For a format that is a zip: whether this one is plainly as the format's library writes it. It
+  /// is then not searched for a zipped folder, which is slow if it has many members.
+  bool (*is_own_zip)(const codecs::zip::Reader& zip) = nullptr;
+  /// `detect` and `read` for a format that is a folder. That may be local, on a server, or zipped.
   bool (*detect_folder)(const stores::Store& folder) = nullptr;
   Archive (*read_folder)(const ReadContext& context) = nullptr;
 

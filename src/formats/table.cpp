@@ -93,6 +93,7 @@ std::span<const Format> readers() {
           .holds_nested = true,
           .detect = torch::detect,
           .read = torch::read,
+          .is_own_zip = torch::is_own_zip,
           .objection_to = torch::objection_to,
           .plan = torch::plan},
 #endif
@@ -145,6 +146,7 @@ std::span<const Format> readers() {
              .has_checksums = true,
              .detect = numpy::detect_npz,
              .read = numpy::read_npz,
+             .is_own_zip = numpy::has_only_arrays,
              .objection_to = numpy::npz_objection_to,
              .plan = numpy::plan_npz},
 #endif

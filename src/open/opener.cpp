@@ -43,6 +43,12 @@ bool may_try(const Format& format, const Limits& limits) {
   return format.id.empty() || formats::is_allowed(format.id, limits);
 }
 
+bool is_one_checkpoint(const codecs::zip::Reader& zip, std::span<const Format> table) {
+  return std::ranges::any_of(table, [&](const Format& format) {
+    return format.is_own_zip != nullptr && format.is_own_zip(zip);
+  });
+}
+
 /// TensorFlow names a checkpoint by the prefix of its files, which is no file itself.
 std::optional<stores::Place> index_of_prefix(const std::filesystem::path& path) try {
   return stores::locate(path.native() + ".index", stores::Looks::like_file);
@@ -155,33 +161,28 @@ std::optional<Archive> Opener::read_by_table(const formats::InputFile& file,
   const std::string label = file.source()->name();
   const Limits& limits = file.limits();
   return reading(label, [&]() -> std::optional<Archive> {
+    stores::StorePtr zipped;
     for (const Format& format : table_) {
-      if (!may_try(format, limits) || (!allowed.index && format.id.empty()) ||
-          format.detect == nullptr || !format.detect(file))
-        continue;
-      Archive archive = format.read(file);
-      add_version(archive, file.source()->version());
-      origin_of(archive) = std::make_shared<const Origin>(file.folder());
-      if (format.id.empty()) return archive;
-      set_format(archive, std::string(format.id));
-      return passes::attach_checksums(std::move(archive), file);
+      if (!may_try(format, limits) || (!allowed.index && format.id.empty())) continue;
+      if (format.detect != nullptr && format.detect(file)) {
+        Archive archive = format.read(file);
+        add_version(archive, file.source()->version());
+        origin_of(archive) = std::make_shared<const Origin>(file.folder());
+        if (format.id.empty()) return archive;
+        set_format(archive, std::string(format.id));
+        return passes::attach_checksums(std::move(archive), file);
+      }
+      // Where the caller names the formats, a zip is parsed only for one of those.
+      const bool may_unzip = allowed.package && (!format.id.empty() || limits.formats.empty());
+      if (format.detect_folder == nullptr || !may_unzip || file.zip() == nullptr) continue;
+      if (!zipped && is_one_checkpoint(*file.zip(), table_)) continue;
+      if (!zipped) zipped = stores::zipped_folder(*file.zip());
+      // As in any folder, a finished model comes before the training checkpoint beside it.
+      if (format.detect_folder(*zipped) && (format.id.empty() || !conventional_model(*zipped)))
+        return read_folder(format, zipped, label, file.options());
     }
-    // This comes last, since listing a zip as a folder is slow for a .pt or an npz of many tensors.
-    return allowed.package ? read_zipped_folder(file) : std::nullopt;
+    return std::nullopt;
   });
-}
-
-std::optional<Archive> Opener::read_zipped_folder(const formats::InputFile& file) const {
-  // Where the caller names the formats, a zip is parsed only for one of those.
-  const auto is_wanted = [&](const Format& format) {
-    return format.detect_folder != nullptr && may_try(format, file.limits()) &&
-           (!format.id.empty() || file.limits().formats.empty());
-  };
-  if (std::ranges::none_of(table_, is_wanted) || file.zip() == nullptr) return std::nullopt;
-  const stores::StorePtr folder = stores::zipped_folder(*file.zip());
-  const Format* format = format_of_folder(*folder, file.limits(), table_);
-  if (format == nullptr || !is_wanted(*format)) return std::nullopt;
-  return read_folder(*format, folder, file.source()->name(), file.options());
 }
 
 std::optional<Archive> Opener::read_package(const formats::InputFile& file) const {

@@ -51,8 +51,6 @@ class Opener {
                     Allowed allowed) const;
   /// Nothing if no row of the table takes the file.
   std::optional<Archive> read_by_table(const formats::InputFile& file, Allowed allowed) const;
-  /// Nothing unless the file is a zip of a folder that has a format of its own, such as Zarr.
-  std::optional<Archive> read_zipped_folder(const formats::InputFile& file) const;
   /// Nothing if the file is no zip or tar, or holds no checkpoint.
   std::optional<Archive> read_package(const formats::InputFile& file) const;
   Archive read_shards(const stores::Store& folder, const ModelFiles& model,

@@ -68,6 +68,11 @@ bool detect_npz(const InputFile& file) {
                                }));
 }
 
+bool has_only_arrays(const zip::Reader& zip) {
+  return std::ranges::all_of(zip.entries(),
+                             [](const zip::Entry& entry) { return entry.name.ends_with(suffix); });
+}
+
 Archive read_npz(const InputFile& file) {
   const zip::Reader& reader = *file.zip();
   Archive archive;

@@ -12,6 +12,7 @@ FilePlan plan_npy(const Archive& archive, const OutputFile& file);
 
 bool detect_npz(const InputFile& file);
 Archive read_npz(const InputFile& file);
+bool has_only_arrays(const codecs::zip::Reader& zip);
 std::optional<Objection> npz_objection_to(std::string_view name, const Tensor& tensor);
 FilePlan plan_npz(const Archive& archive, const OutputFile& file);
 

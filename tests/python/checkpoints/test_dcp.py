@@ -67,6 +67,14 @@ def test_a_conversion_is_torchs_own(saved_by_ranks):
     assert ours == theirs
 
 
+@pytest.mark.parametrize("other", ["random_state.npy", "data.pkl"])
+def test_a_zipped_checkpoint_may_have_other_files(saved_by_ranks, other):
+    folder = shutil.copytree(saved_by_ranks / "usual", "step")
+    with open(f"{folder}/{other}", "wb") as file:
+        (np.save if other.endswith(".npy") else lambda to, array: array.dump(to))(file, np.ones(3))
+    assert tenfold.open(shutil.make_archive("step", "zip", ".", folder)).format == "dcp"
+
+
 def test_it_opens_by_its_metadata_and_zipped(saved_by_ranks):
     zipped = shutil.make_archive("step", "zip", saved_by_ranks, "usual")
     for source in (saved_by_ranks / "usual/.metadata", zipped):

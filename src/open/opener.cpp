@@ -43,11 +43,34 @@ bool may_try(const Format& format, const Limits& limits) {
   return format.id.empty() || formats::is_allowed(format.id, limits);
 }
 
-bool is_one_checkpoint(const codecs::zip::Reader& zip, std::span<const Format> table) {
-  return std::ranges::any_of(table, [&](const Format& format) {
-    return format.is_own_zip != nullptr && format.is_own_zip(zip);
-  });
-}
+/// Tries a file as a zipped folder of one format after another. The zip is listed at most once.
+class ZippedFolder {
+ public:
+  ZippedFolder(const formats::InputFile& file, std::span<const Format> table)
+      : file_(file), table_(table) {}
+
+  /// The folder, if it is of this format; otherwise null.
+  stores::StorePtr of_format(const Format& format) {
+    // Where the caller names the formats, a zip is parsed only for one of those.
+    const bool is_wanted = !format.id.empty() || file_.limits().formats.empty();
+    if (format.detect_folder == nullptr || !is_wanted || file_.zip() == nullptr) return nullptr;
+    if (!folder_) {
+      const auto owns_it = [&](const Format& each) {
+        return each.is_own_zip != nullptr && each.is_own_zip(*file_.zip());
+      };
+      if (std::ranges::any_of(table_, owns_it)) return nullptr;
+      folder_ = stores::zipped_folder(*file_.zip());
+    }
+    if (!format.detect_folder(*folder_)) return nullptr;
+    // As in any folder, a finished model comes before the training checkpoint beside it.
+    return format.id.empty() || !conventional_model(*folder_) ? folder_ : nullptr;
+  }
+
+ private:
+  const formats::InputFile& file_;
+  std::span<const Format> table_;
+  stores::StorePtr folder_;
+};
 
 /// TensorFlow names a checkpoint by the prefix of its files, which is no file itself.
 std::optional<stores::Place> index_of_prefix(const std::filesystem::path& path) try {
@@ -161,7 +184,7 @@ std::optional<Archive> Opener::read_by_table(const formats::InputFile& file,
   const std::string label = file.source()->name();
   const Limits& limits = file.limits();
   return reading(label, [&]() -> std::optional<Archive> {
-    stores::StorePtr zipped;
+    ZippedFolder zipped(file, table_);
     for (const Format& format : table_) {
       if (!may_try(format, limits) || (!allowed.index && format.id.empty())) continue;
       if (format.detect != nullptr && format.detect(file)) {
@@ -172,14 +195,8 @@ std::optional<Archive> Opener::read_by_table(const formats::InputFile& file,
         set_format(archive, std::string(format.id));
         return passes::attach_checksums(std::move(archive), file);
       }
-      // Where the caller names the formats, a zip is parsed only for one of those.
-      const bool may_unzip = allowed.package && (!format.id.empty() || limits.formats.empty());
-      if (format.detect_folder == nullptr || !may_unzip || file.zip() == nullptr) continue;
-      if (!zipped && is_one_checkpoint(*file.zip(), table_)) continue;
-      if (!zipped) zipped = stores::zipped_folder(*file.zip());
-      // As in any folder, a finished model comes before the training checkpoint beside it.
-      if (format.detect_folder(*zipped) && (format.id.empty() || !conventional_model(*zipped)))
-        return read_folder(format, zipped, label, file.options());
+      if (const auto folder = allowed.package ? zipped.of_format(format) : nullptr)
+        return read_folder(format, folder, label, file.options());
     }
     return std::nullopt;
   });
